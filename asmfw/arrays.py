@@ -1,0 +1,24 @@
+"""Array types, and the read-only copies that make values immutable."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = Mapping[str, Array]
+"""Named numeric arrays: the form of all learned state."""
+
+
+def frozen(values: ArrayLike, dtype: DTypeLike | None = np.float64) -> Array:
+    """A read-only, C-ordered copy."""
+    array = np.array(values, dtype=dtype, order="C")
+    array.flags.writeable = False
+    return array
+
+
+def unit(vectors: Array) -> Array:
+    """Vectors (..., 3) scaled to length one. Zero vectors stay zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+    return vectors / np.maximum(lengths, 1e-30)[..., None]

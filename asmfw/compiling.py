@@ -1,0 +1,47 @@
+"""The one way that hot loops are compiled: cached, serial and free of the GIL.
+
+Numba's cache does not notice a change to a callee in another file, so a kernel and the
+functions it calls belong in one file. Import that file where it is used, not at the top of
+a plugin: listing plugins must not load Numba.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# All of LLVM's fast-math flags but those that assume away NaN and infinity.
+_FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function that other compiled code calls, or that writes to its arguments."""
+    import numba
+
+    options = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, options(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and that only reads its arguments.
+
+    Arrays are passed read-only and in C order, so each dtype is compiled just once.
+    """
+    machine_code = compiled(function)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return machine_code(*map(_read_only, arguments))
+
+    return cast(Function, call)
+
+
+def _read_only(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value
+    view = np.ascontiguousarray(value).view()
+    view.flags.writeable = False
+    return view

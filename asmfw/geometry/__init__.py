@@ -1,0 +1,1 @@
+"""Values and the mathematics they share. Every coordinate is LPS millimetres."""

@@ -1,0 +1,45 @@
+"""What a user knows about a scan before it is segmented."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from asmfw.arrays import Array, frozen
+from asmfw.errors import InputError
+from asmfw.geometry.grid import MIRROR, transform
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    """A seed, drawn contours, boundary points, or nothing, in LPS millimetres."""
+
+    seed: Array | None = None
+    """(3,): a point near the centre; for a tube, the centre of its middle slice."""
+    contours: tuple[Array, ...] = ()
+    """Closed planar polygons (n, 3). The first vertex is not repeated."""
+    points: Array = field(default_factory=lambda: np.empty((0, 3)))
+    """(n, 3): points on the boundary."""
+
+    def __post_init__(self) -> None:
+        if self.seed is not None:
+            object.__setattr__(self, "seed", _coordinates(self.seed, "the seed", ndim=1))
+        contours = tuple(_coordinates(line, "a contour", ndim=2) for line in self.contours)
+        object.__setattr__(self, "contours", contours)
+        object.__setattr__(self, "points", _coordinates(self.points, "the points", ndim=2))
+
+    def transformed(self, affine: Array) -> "Prompt":
+        return Prompt(
+            seed=None if self.seed is None else transform(affine, self.seed),
+            contours=tuple(transform(affine, contour) for contour in self.contours),
+            points=transform(affine, self.points),
+        )
+
+    def mirrored(self) -> "Prompt":
+        return self.transformed(MIRROR)
+
+
+def _coordinates(values: Array, what: str, *, ndim: int) -> Array:
+    array = frozen(values)
+    if array.ndim != ndim or array.shape[-1] != 3 or not np.isfinite(array).all():
+        raise InputError(f"{what} must be given as finite x, y, z coordinates.")
+    return array

@@ -1,0 +1,1 @@
+"""Seeded phantoms, and downloads of public data sets."""

@@ -1,0 +1,1 @@
+"""Conformance specs: one for each interface and one for each built-in plugin."""

@@ -1,0 +1,40 @@
+"""Generalised Procrustes analysis, and the projection into the mean's tangent space."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.geometry.grid import transform
+from asmfw.geometry.shape import Shape
+
+
+def align(shapes: Sequence[Shape]) -> tuple[list[Shape], Array]:
+    """The shapes in one frame, and the poses (shapes, 4, 4) that carry each back.
+
+    The frame is centred, and keeps the shapes' mean orientation and mean size, so lengths
+    in it are still millimetres of a typical case.
+    """
+    topology, free = shapes[0].topology, slice(shapes[0].topology.free_axes)
+    upright = np.array([topology.upright(shape.points) for shape in shapes])
+    size = np.linalg.norm(upright[..., free], axis=(1, 2)).mean()
+    typical = upright.mean(axis=0)
+
+    def normalised(points: Array) -> Array:
+        points = transform(topology.pose(points, typical), points)
+        points[:, free] *= size / np.linalg.norm(points[:, free])
+        return points
+
+    def into_tangent_space(points: Array, mean: Array) -> Array:
+        pose = topology.pose(points, mean)
+        pose[free] *= size**2 / np.vdot(transform(pose, points)[:, free], mean[:, free])
+        return pose
+
+    mean = normalised(upright[0])
+    for _ in range(50):
+        poses = [into_tangent_space(shape.points, mean) for shape in shapes]
+        aligned = [shape.transformed(pose) for shape, pose in zip(shapes, poses, strict=True)]
+        previous, mean = mean, normalised(np.mean([shape.points for shape in aligned], axis=0))
+        if np.linalg.norm(mean - previous) < 1e-9 * size:
+            break
+    return aligned, np.linalg.inv(poses)

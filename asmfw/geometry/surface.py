@@ -1,0 +1,83 @@
+"""Landmarks on a closed triangle mesh, of any genus and any number of parts."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays, frozen
+from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.pose import similarity
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.topology import Topology, TopologyKind
+
+
+@dataclass(frozen=True, eq=False)
+class Surface(Topology):
+    """Its pose is a 3D similarity."""
+
+    kind: ClassVar[TopologyKind] = "surface"
+    free_axes: ClassVar[int] = 3
+    faces: Array
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "faces", frozen(self.faces, np.int32))
+
+    def normals(self, points: Array) -> Array:
+        from asmfw.geometry.triangles import vertex_normals
+
+        return vertex_normals(points, self.faces)
+
+    def pose(self, source: Array, target: Array, weights: Array | None = None) -> Array:
+        return similarity(source, target, weights)
+
+    def upright(self, points: Array) -> Array:
+        return points - points.mean(axis=0)
+
+    def radius(self, points: Array) -> float:
+        return float(np.linalg.norm(self.upright(points)) / np.sqrt(len(points)))
+
+    def prompt(self, points: Array) -> Prompt:
+        return Prompt(seed=volume_and_centroid(points, self.faces)[1])
+
+    def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
+        return constraints.nearest_landmarks(points)
+
+    def reflected(self) -> Self:
+        return type(self)(self.faces[:, ::-1])
+
+    def to_arrays(self) -> Arrays:
+        return {"faces": self.faces}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(arrays["faces"])
+
+    def folded(self, points: Array) -> Array:
+        """Which faces (faces,) have no area, or face away from the surface round them."""
+        a, b, c = (points[corner] for corner in self.faces.T)
+        areas = np.cross(b - a, c - a)
+        facing = np.einsum("fcx,fx->fc", self.normals(points)[self.faces], areas).min(axis=1)
+        return facing <= 1e-4 * np.linalg.norm(areas, axis=1).mean()
+
+    def unfolded(self, points: Array) -> Array:
+        """The points, relaxed round folded faces until none is left."""
+        points = points.copy()
+        for attempt in range(200):
+            loose = np.zeros(len(points))
+            loose[self.faces[self.folded(points)]] = 1
+            if not loose.any():
+                break
+            for _ in range(attempt // 10):  # A stubborn fold needs more room.
+                loose += self.neighbour_mean @ loose
+            points += 0.5 * (loose > 0)[:, None] * (self.neighbour_mean @ points - points)
+        return points
+
+
+def volume_and_centroid(vertices: Array, faces: Array) -> tuple[float, Array]:
+    """The signed volume that a closed mesh encloses, and its centre of mass."""
+    middle = vertices.mean(axis=0)
+    a, b, c = (vertices[corner] - middle for corner in faces.T)
+    volumes = np.einsum("fx,fx->f", a, np.cross(b, c)) / 6
+    total = float(volumes.sum())
+    return total, middle + (volumes @ (a + b + c) / (4 * total) if total else 0.0)

@@ -1,0 +1,88 @@
+"""How landmarks are joined. A topology supplies all that differs between organs and tubes."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays
+from asmfw.geometry.grid import Grid
+from asmfw.geometry.prompt import Prompt
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from asmfw.geometry.constraints import Constraints
+
+TopologyKind: TypeAlias = Literal["surface", "rings"]
+
+
+class Topology(ABC):
+    """Shared by every shape of a model. Methods take one shape's points (landmarks, 3)."""
+
+    kind: ClassVar[TopologyKind]
+    free_axes: ClassVar[int]
+    """How many leading axes of the model's frame a shape may deform along."""
+    faces: Array
+    """Outward triangles (faces, 3) over the landmarks."""
+
+    @abstractmethod
+    def normals(self, points: Array) -> Array:
+        """Unit outward search directions (landmarks, 3)."""
+
+    @abstractmethod
+    def pose(self, source: Array, target: Array, weights: Array | None = None) -> Array:
+        """The 4 x 4 pose that best maps one shape's points onto another's."""
+
+    @abstractmethod
+    def upright(self, points: Array) -> Array:
+        """The points, centred, in the axes of a model's frame."""
+
+    @abstractmethod
+    def radius(self, points: Array) -> float:
+        """The structure's size: the RMS distance of its landmarks from its centre or axis."""
+
+    @abstractmethod
+    def prompt(self, points: Array) -> Prompt:
+        """What a careful user would give for this shape. Training uses it to rehearse fits."""
+
+    @abstractmethod
+    def pins(self, points: Array, constraints: "Constraints") -> tuple[Array, Array]:
+        """The landmarks (n,) that the constraints hold, and where (n, 3)."""
+
+    @abstractmethod
+    def reflected(self) -> Self:
+        """The topology of the mirror image, whose normals still point outward."""
+
+    @abstractmethod
+    def to_arrays(self) -> Arrays:
+        """What :meth:`from_arrays` needs."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Arrays) -> Self: ...
+
+    def mesh(self, points: Array) -> tuple[Array, Array]:
+        """Vertices and faces of a closed surface. The landmarks are the first vertices."""
+        return points, self.faces
+
+    def solid(self, points: Array, grid: Grid) -> tuple[Array, Array]:
+        """The closed surface whose inside is the shape's mask on `grid`."""
+        return self.mesh(points)
+
+    def measures(self, points: Array) -> dict[str, float]:
+        """What a study reports of such a shape, besides its volume."""
+        return {}
+
+    @cached_property
+    def neighbour_mean(self) -> "csr_array":
+        """The sparse matrix (landmarks, landmarks) that averages over adjoining landmarks."""
+        from scipy.sparse import csr_array
+
+        starts, ends = self.faces.ravel(), np.roll(self.faces, 1, axis=1).ravel()
+        edges = (np.r_[starts, ends], np.r_[ends, starts])
+        joined = csr_array((np.ones(2 * len(starts), np.float32), edges))
+        degree = np.diff(joined.indptr)
+        joined.data[:] = np.repeat(1 / np.maximum(degree, 1), degree)
+        return joined

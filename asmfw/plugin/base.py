@@ -1,0 +1,56 @@
+"""The base of every plugin: validated, frozen parameters and declared capabilities."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from asmfw.errors import InputError, suggestion
+from asmfw.geometry.topology import TopologyKind
+
+API_VERSION = 1
+"""Goes up when a plugin written for the previous version would no longer work."""
+
+
+class Plugin(BaseModel):
+    """Fields are parameters, class variables are facts, and the docstring is the description.
+
+    A plugin holds no learned state: fitting returns named arrays, which are handed back to it.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    name: ClassVar[str]
+    """What recipes call it."""
+    interface: ClassVar[str]
+    reference: ClassVar[str] = ""
+    """The publication that it follows."""
+    topologies: ClassVar[tuple[TopologyKind, ...]] = ("surface", "rings")
+    """The shapes that it works on. A correspondence method names the one it makes."""
+    capabilities: ClassVar[frozenset[str]] = frozenset()
+    """Promises beyond the interface's own. Each interface lists those it knows."""
+
+    def __init__(self, /, **parameters: Any) -> None:
+        try:
+            super().__init__(**parameters)
+        except ValidationError as error:
+            raise InputError(f"{self.name}: {explain(error, type(self))}") from None
+
+
+def explain(error: ValidationError, model: type[BaseModel]) -> str:
+    """Pydantic's complaints as plain sentences."""
+    sentences = []
+    for problem in error.errors():
+        key = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "extra_forbidden":
+            hint = suggestion(key, model.model_fields) if model.model_fields else "It takes none."
+            sentences.append(f"there is no setting '{key}'. {hint}")
+        else:
+            reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+            sentences.append(f"{key} = {problem['input']!r}: {reason}." if key else f"{reason}.")
+    return " ".join(sentences)

@@ -1,0 +1,126 @@
+"""The five things that a plugin can be. Coordinates are LPS millimetres throughout."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays
+from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
+from asmfw.plugin.base import Plugin
+from asmfw.plugin.values import Correspondence, Example, FitState, Label, Map, Problem, Scene
+
+
+class CorrespondenceMethod(Plugin):
+    """Places the same landmarks on every label.
+
+    Capabilities: "incremental" (:meth:`extend` works), "parts" (shapes of several parts),
+    "holes" (shapes with a hole), "sparse" (labels drawn on only some slices).
+    """
+
+    interface: ClassVar[str] = "correspondence"
+
+    @abstractmethod
+    def fit(self, labels: Sequence[Label], map: Map, rng: np.random.Generator) -> Correspondence:
+        """One shape for each label. Per-case work goes through `map`."""
+
+    def extend(self, state: Arrays, labels: Sequence[Label], map: Map) -> Sequence[Shape]:
+        """Shapes for further labels, in correspondence with those that gave `state`."""
+        raise NotImplementedError
+
+
+class ShapeModel(Plugin):
+    """Learns how shapes vary."""
+
+    interface: ClassVar[str] = "shape"
+
+    @abstractmethod
+    def fit(self, aligned: Sequence[Shape]) -> LinearModel:
+        """A model of shapes that the core has already aligned."""
+
+
+class AppearanceModel(Plugin):
+    """Learns what the boundary looks like.
+
+    Capabilities: "posterior" (``exp(score)`` is a probability), "incremental" (:meth:`update`
+    works), "cascade" (learns from augmented copies and from ``Example.start``), "voxelwise"
+    (:meth:`classify` gives a probability).
+    """
+
+    interface: ClassVar[str] = "appearance"
+
+    @abstractmethod
+    def sample(self, example: Example, rng: np.random.Generator) -> Arrays:
+        """What there is to learn from one example. It is all that :meth:`fit` sees of it."""
+
+    @abstractmethod
+    def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
+        """The learned state."""
+
+    @abstractmethod
+    def score(self, state: Arrays, scene: Scene, shape: Shape, reach: int) -> Array:
+        """Finite log-probabilities, up to a constant, that the boundary is at each candidate.
+
+        The result is (landmarks, 2 reach + 1). Candidate c of a landmark lies
+        ``(c - reach) * scene.step`` mm along its normal.
+        """
+
+    def update(self, state: Arrays, samples: Sequence[Arrays]) -> Arrays:
+        """The state that :meth:`fit` would give for the old samples and these together."""
+        raise NotImplementedError
+
+    def classify(self, state: Arrays, scene: Scene, shape: Shape) -> Volume:
+        """The probability that each voxel is inside. It becomes ``scene.probability``."""
+        raise NotImplementedError
+
+
+class Optimizer(Plugin):
+    """Moves a shape to where the appearance model scores best."""
+
+    interface: ClassVar[str] = "optimizer"
+
+    @abstractmethod
+    def iterate(self, problem: Problem, start: FitState) -> Iterator[FitState]:
+        """One state after each iteration, and at least one. Each holds the constraints."""
+
+
+class Initializer(Plugin):
+    """Gives the first shape.
+
+    Capability: "trained" (learns through :meth:`sample` and :meth:`fit`).
+    """
+
+    interface: ClassVar[str] = "initializer"
+    needs: ClassVar[str]
+    """What the user must give, for error messages: "a seed (--seed X,Y,Z)"."""
+
+    @abstractmethod
+    def accepts(self, prompt: Prompt) -> bool:
+        """Whether the prompt is of the kind that this initializer starts from."""
+
+    @abstractmethod
+    def start(
+        self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt
+    ) -> FitState | None:
+        """A start, or None if the structure is not in the scan.
+
+        `scan` is whole and may be stored remotely: read it coarsely, or not at all.
+        """
+
+    def sample(self, scan: Volume, shape: Shape, radius: float, rng: np.random.Generator) -> Arrays:
+        """What there is to learn from one whole scan. `radius` is the mean shape's."""
+        raise NotImplementedError
+
+    def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
+        """The learned state."""
+        raise NotImplementedError
+
+
+INTERFACES: dict[str, type[Plugin]] = {
+    interface.interface: interface
+    for interface in (CorrespondenceMethod, ShapeModel, AppearanceModel, Optimizer, Initializer)
+}

@@ -1,0 +1,121 @@
+"""What the core hands to plugins, and what they hand back."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays
+from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Map(Protocol):
+    """Runs a function on each item, perhaps on other machines, and keeps the order.
+
+    The function and the items must pickle: use a method or ``functools.partial``.
+    """
+
+    def __call__(
+        self, function: Callable[[Item], Result], items: Iterable[Item], /
+    ) -> list[Result]: ...
+
+
+def serial_map(function: Callable[[Item], Result], items: Iterable[Item], /) -> list[Result]:
+    """The plain loop, for use inside a task and in tests."""
+    return [function(item) for item in items]
+
+
+class Label(Protocol):
+    """A reference to one training case's structure. Read it inside the mapped function."""
+
+    @property
+    def id(self) -> str: ...
+
+    def mask(self) -> Volume:
+        """One solid for each part, in a border of zeros, without islands or cavities."""
+
+    def drawn(self) -> Volume:
+        """The label as it was drawn, which may be on only some slices."""
+
+    def prompt(self) -> Prompt:
+        """The case's own seed and contours, if it has any."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondence:
+    """Shapes with one topology, each where its label lies, in the labels' order."""
+
+    shapes: tuple[Shape, ...]
+    state: Arrays = field(default_factory=dict)
+    """What the method needs to place landmarks on further labels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """A case's image as one stage sees it."""
+
+    image: Volume
+    """A float32 crop round the structure, blurred to the stage's resolution."""
+    step: float
+    """The stage's resolution: millimetres between samples, and between candidates."""
+    probability: Volume | None = None
+    """The latest voxelwise probability of being inside, if a stage has left one."""
+
+    def along_normals(self, shape: Shape, reach: int, *, volume: Volume | None = None) -> Array:
+        """Samples (landmarks, 2 reach + 1) of the image or `volume`, from inside to outside."""
+        from asmfw.geometry.sampling import sample_frames
+
+        offsets = self.step * np.arange(-reach, reach + 1)[:, None]
+        return sample_frames(volume or self.image, shape.points, shape.normals[:, None], offsets)
+
+    def profiles(self, shape: Shape, length: int, reach: int = 0) -> Array:
+        """A profile of odd `length` on each candidate: (landmarks, 2 reach + 1, length)."""
+        line = self.along_normals(shape, reach + length // 2)
+        return np.lib.stride_tricks.sliding_window_view(line, length, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A training case, or an augmented copy of one, as one stage sees it."""
+
+    scene: Scene
+    shape: Shape
+    """The true landmarks."""
+    mask: Volume
+    """The label as given, perhaps on a grid of its own."""
+    start: Shape | None = None
+    """For a "cascade" model: where earlier stages, not trained on this subject, ended."""
+    share: float = 1.0
+    """One over the number of examples, for a model that limits how much it samples in all."""
+
+
+@dataclass(frozen=True, eq=False)
+class FitState:
+    """What passes from the initializer through every stage."""
+
+    shape: Shape
+    probability: Volume | None = None
+    confidence: Array | None = None
+    """From 0 to 1: how well the image supports each landmark, or an initializer's start."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """One stage's task for an optimizer."""
+
+    model: LinearModel
+    score: Callable[[Shape, int], Array]
+    """``score(shape, reach)`` gives log-probabilities (landmarks, 2 reach + 1). Candidate c of
+    a landmark lies ``(c - reach) * step`` mm along its normal."""
+    step: float
+    constraints: Constraints = field(default_factory=Constraints)
+    posterior: bool = False
+    """Whether ``exp(score)`` is a probability, and not merely proportional to one."""

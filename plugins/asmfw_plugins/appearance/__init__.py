@@ -1,0 +1,1 @@
+"""Appearance models: what the boundary looks like."""

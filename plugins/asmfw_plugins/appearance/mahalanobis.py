@@ -1,0 +1,70 @@
+"""The linear appearance model of the original active shape model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from asmfw import AppearanceModel, Array, Arrays, Example, Scene, Shape
+from asmfw_plugins._references import SPIEGEL
+
+
+class Mahalanobis(AppearanceModel):
+    """The Mahalanobis distance of a normalised derivative profile from the training mean."""
+
+    name = "mahalanobis"
+    reference = SPIEGEL
+    capabilities = frozenset({"incremental"})
+
+    length: int = Field(7, ge=3, le=63)
+    """Samples in a profile. An odd number."""
+    shared: bool = False
+    """One model for all landmarks, instead of one each."""
+    shrinkage: float = Field(0.3, gt=0, le=1)
+    """How far covariances move towards a sphere: from 20 cases they are nearly singular."""
+
+    @field_validator("length")
+    @classmethod
+    def _odd(cls, length: int) -> int:
+        if length % 2 == 0:
+            raise ValueError("a profile is centred on its landmark, so its length is odd")
+        return length
+
+    def sample(self, example: Example, rng: np.random.Generator) -> Arrays:
+        g = self._derivatives(example.scene, example.shape, 0)
+        return {"profiles": g / (np.abs(g).sum(axis=1, keepdims=True) + 1e-30)}
+
+    def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
+        return self.update(
+            {"count": np.zeros(1), "sum": np.zeros(1), "products": np.zeros(1)}, samples
+        )
+
+    def update(self, state: Arrays, samples: Sequence[Arrays]) -> Arrays:
+        from sklearn.covariance import shrunk_covariance
+
+        g = np.stack([sample["profiles"] for sample in samples], axis=1).astype(np.float64)
+        if self.shared:
+            g = g.reshape(1, -1, self.length)
+        count = state["count"] + g.shape[1]
+        total = state["sum"] + g.sum(axis=1)
+        products = state["products"] + g.transpose(0, 2, 1) @ g
+        mean = total / count
+        covariance = (products - total[:, :, None] * mean[:, None]) / max(count[0] - 1, 1)
+        covariance = shrunk_covariance(covariance, self.shrinkage) + 1e-6 * np.eye(self.length)
+        return {
+            "count": count,
+            "sum": total,
+            "products": products,
+            "mean": mean.astype(np.float32),
+            "whitening": np.linalg.inv(np.linalg.cholesky(covariance)).astype(np.float32),
+        }
+
+    def score(self, state: Arrays, scene: Scene, shape: Shape, reach: int) -> Array:
+        from asmfw_plugins.appearance._mahalanobis_kernel import squared_distances
+
+        lines = self._derivatives(scene, shape, reach)
+        return -0.5 * squared_distances(lines, state["mean"], state["whitening"])
+
+    def _derivatives(self, scene: Scene, shape: Shape, reach: int) -> Array:
+        line = scene.along_normals(shape, reach + self.length // 2 + 1)
+        return line[:, 2:] - line[:, :-2]

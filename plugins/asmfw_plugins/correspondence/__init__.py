@@ -1,0 +1,1 @@
+"""Correspondence methods: the same landmarks on every label."""

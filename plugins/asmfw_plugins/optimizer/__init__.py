@@ -1,0 +1,1 @@
+"""Optimizers: the search for the best shape."""

@@ -1,0 +1,46 @@
+"""The classical active shape model search."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import Field
+
+from asmfw import FitState, Optimizer, Problem
+from asmfw_plugins._references import SPIEGEL
+
+
+class ASMSearch(Optimizer):
+    """Move each landmark to its best candidate, fit pose and shape to them, and repeat."""
+
+    name = "asm-search"
+    reference = SPIEGEL
+
+    iterations: int = Field(70, ge=1, le=10_000)
+    """The most iterations at one stage."""
+    reach: int = Field(3, ge=1, le=100)
+    """Candidates on each side of a landmark."""
+    limit: float = Field(3.0, gt=0)
+    """Shape coefficients stay within this many standard deviations."""
+    tolerance: float = Field(0.05, ge=0)
+    """Stop once the surface moves less than this many steps (RMS) in an iteration."""
+
+    def iterate(self, problem: Problem, start: FitState) -> Iterator[FitState]:
+        shape = start.shape
+        offsets = np.arange(-self.reach, self.reach + 1)
+        # Of equal scores the nearest wins, so a flat image moves nothing.
+        by_distance = np.argsort(np.abs(offsets), kind="stable")
+        for _ in range(self.iterations):
+            best = by_distance[problem.score(shape, self.reach)[:, by_distance].argmax(axis=1)]
+            target = shape.displaced(problem.step * offsets[best])
+            weights = None
+            if problem.constraints:
+                pinned, places = problem.constraints.pins(shape)
+                weights, points = np.ones(len(best)), target.points.copy()
+                weights[pinned], points[pinned] = max(0.05 * len(best) / len(pinned), 5.0), places
+                target = shape.with_points(points)
+            fitted = problem.model.fit(target, weights, limit=self.limit, rounds=1)
+            moved = np.einsum("nx,nx->n", fitted.points - shape.points, shape.normals)
+            shape = fitted
+            yield FitState(problem.constraints.hold(shape) if problem.constraints else shape)
+            if np.sqrt(moved @ moved / len(moved)) < self.tolerance * problem.step:
+                return

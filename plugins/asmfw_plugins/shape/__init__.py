@@ -1,0 +1,1 @@
+"""Shape models: how aligned shapes vary."""

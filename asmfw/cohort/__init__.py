@@ -1,0 +1,5 @@
+"""Cases, and the manifests and folders that list them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

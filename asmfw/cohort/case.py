@@ -1,0 +1,99 @@
+"""One structure in one scan, as references that are cheap to send to a worker."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from asmfw import io
+from asmfw.errors import InputError, about
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.volume import Volume
+from asmfw.io.digests import digest_of
+from asmfw.io.sources import Source, is_path
+
+SOURCES = ("image", "label", "contours", "points")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of a manifest. Everything is read as it is stored: no method applies `mirror`."""
+
+    id: str
+    image: Source = None
+    label: Source = None
+    """A label map or a closed mesh."""
+    series: str | None = None
+    """The UID of the image's series in a DICOM folder."""
+    value: str | None = None
+    """The structure's label value or segment name, or several joined by ``+``."""
+    mirror: bool = False
+    subject: str = ""
+    """Cases of one subject stay in one fold. By default, the id."""
+    seed: tuple[float, float, float] | None = None
+    contours: Source = None
+    points: Source = None
+    covariates: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        with self._named():
+            seed = None if self.seed is None else Prompt(seed=np.asarray(self.seed)).seed
+        tidied = {
+            "id": str(self.id),
+            "value": None if self.value in (None, "") else str(self.value),
+            "mirror": bool(self.mirror),
+            "subject": str(self.id if self.subject in (None, "") else self.subject),
+            "seed": None if seed is None else tuple(seed.tolist()),
+            "covariates": {name: str(value) for name, value in self.covariates.items()},
+        }
+        for name in SOURCES:
+            # A worker need not share our working directory.
+            if is_path(source := getattr(self, name)):
+                tidied[name] = Path(source).absolute()
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)
+
+    def read_image(self) -> Volume:
+        with self._named():
+            return io.read_volume(self._required("image"), series=self.series)
+
+    def read_label(self) -> Volume:
+        """The structure as a boolean mask, trimmed to its block of the label's own lattice."""
+        with self._named():
+            return io.read_label(self._required("label"), self.value)
+
+    def read_prompt(self) -> Prompt:
+        with self._named():
+            return Prompt(
+                seed=None if self.seed is None else np.array(self.seed),
+                contours=() if self.contours is None else io.read_contours(self.contours),
+                points=np.empty((0, 3)) if self.points is None else io.read_points(self.points),
+            )
+
+    def input_key(self) -> str:
+        """A digest of all that segmenting this case depends on. The label is not opened."""
+        with self._named():
+            image = None if self.image is None else io.digest(self.image, series=self.series)
+            prompts = [None if s is None else io.digest(s) for s in (self.contours, self.points)]
+        return digest_of(self.id, image, self.series, self.mirror, self.seed, prompts)
+
+    def key(self) -> str:
+        """A digest of all that training on this case, or scoring it, depends on."""
+        with self._named():
+            label = None if self.label is None else io.digest(self.label)
+        return digest_of(self.input_key(), label, self.value, self.subject, self.covariates)
+
+    def files(self) -> list[Path]:
+        """The files and DICOM folders that the case names."""
+        sources = (getattr(self, name) for name in SOURCES)
+        return [source for source in sources if isinstance(source, Path)]
+
+    def _required(self, name: str) -> Source:
+        if (source := getattr(self, name)) is None:
+            raise InputError(f"it has no {name}. Fill in its `{name}` column.")
+        return source
+
+    def _named(self) -> AbstractContextManager[None]:
+        return about(f"case {self.id}")

@@ -1,0 +1,109 @@
+"""An ordered set of cases, from wherever they are listed."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import overload
+
+from asmfw.cohort.case import Case
+from asmfw.cohort.checks import file_problems, id_problems, report
+from asmfw.cohort.folders import holds_cases, read_folder
+from asmfw.cohort.manifest import read_manifest
+from asmfw.errors import InputError
+from asmfw.io.sources import VOLUME_SUFFIXES, PathLike, Source, is_path, reading, suffix_of
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
+
+
+class Cohort(Sequence[Case]):
+    """Cases whose ids are distinct, and safe as file names."""
+
+    def __init__(self, cases: Iterable[Case], *, manifest: PathLike | None = None) -> None:
+        self._cases = tuple(cases)
+        self._manifest = None if manifest is None else Path(manifest).absolute()
+        report(list(id_problems(self._cases)))
+
+    @classmethod
+    def open(
+        cls,
+        source: Source,
+        *,
+        value: str | int | None = None,
+        needs: Sequence[str] = ("image", "label"),
+        check_files: bool = True,
+    ) -> "Cohort":
+        """The cases of a CSV manifest, a folder, a store or a sequence, with one error for all.
+
+        `value` serves the cases that have none. Every case must have the sources in `needs`;
+        where only labels are needed, all or none must have images. With `check_files` off, a
+        case whose file is missing fails only when it is read.
+        """
+        if _is_store(source):
+            from asmfw.store import open_cohort
+
+            source = open_cohort(source)
+        default = None if value is None else str(value)
+
+        def checked(cases: Sequence[Case], problems: list[str], manifest: Path | None) -> Cohort:
+            if not cases and not problems:
+                raise InputError("it lists no cases. Add at least one.")
+            report([*problems, *id_problems(cases), *file_problems(cases, needs, check_files)])
+            if default is not None:
+                cases = [replace(case, value=case.value or default) for case in cases]
+            return cls(cases, manifest=manifest)
+
+        if not is_path(source):
+            cases = list(source) if isinstance(source, Iterable) else [source]
+            if not all(isinstance(case, Case) for case in cases):
+                raise InputError("a cohort is a manifest, a folder, a store or a list of Case.")
+            return checked(cases, [], source._manifest if isinstance(source, Cohort) else None)
+        with reading(source) as path:
+            if path.is_dir():
+                return checked(*read_folder(path, needs), None)
+            if suffix_of(path) in _WORKBOOK_SUFFIXES:
+                raise InputError("it is a workbook. Save the sheet as 'CSV UTF-8'.")
+            if suffix_of(path) in VOLUME_SUFFIXES:
+                raise InputError("it is one scan. Give a CSV manifest or a folder of cases.")
+            return checked(*read_manifest(path), path)
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Cohort": ...
+
+    def __getitem__(self, index: int | slice) -> "Case | Cohort":
+        if isinstance(index, slice):
+            return Cohort(self._cases[index], manifest=self._manifest)
+        return self._cases[index]
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def __repr__(self) -> str:
+        return f"<Cohort of {len(self)} cases>"
+
+    def select(self, indices: Iterable[int]) -> "Cohort":
+        return Cohort((self._cases[index] for index in indices), manifest=self._manifest)
+
+    def files(self) -> list[Path]:
+        """The manifest and all that the cases name, each once: what no output may replace."""
+        listed = [] if self._manifest is None else [self._manifest]
+        return list(dict.fromkeys(listed + [path for case in self for path in case.files()]))
+
+
+def is_cohort(source: Source) -> bool:
+    """Whether `source` lists cases, rather than being one scan. A DICOM folder is a scan."""
+    if not is_path(source):
+        return isinstance(source, Sequence) and all(isinstance(case, Case) for case in source)
+    if _is_store(source):
+        return True
+    if Path(source).is_dir():
+        with reading(source) as folder:
+            return holds_cases(folder)
+    return suffix_of(source) in _TABLE_SUFFIXES + _WORKBOOK_SUFFIXES
+
+
+def _is_store(source: Source) -> bool:
+    return is_path(source) and str(source).rstrip("/\\").lower().endswith(".zarr")

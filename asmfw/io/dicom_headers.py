@@ -1,0 +1,176 @@
+"""The series in a DICOM tree, from the headers alone.
+
+Messages name a series by its UID and numbers, never by its text: they end up in reports.
+"""
+
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import uid
+
+from asmfw.arrays import Array, unit
+from asmfw.errors import InputError
+from asmfw.io.digests import version_of
+from asmfw.io.sources import files_under
+
+_PIXEL_DATA = 0x7FE00010
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_NOT_SCANS = ("SEG", "RTDOSE", "SR", "PR", "KO", "DOC")
+_SERIES_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Slice:
+    path: Path
+    frame: int
+    instance: str
+    position: tuple[float, ...]
+    orientation: tuple[float, ...]
+    """The directions of a row and of a column."""
+    spacing: tuple[float, ...]
+    """Along a row, then along a column: the reverse of DICOM's order."""
+    shape: tuple[int, int]
+
+
+@dataclass
+class Series:
+    uid: str
+    study: str = ""
+    patient: tuple[str, ...] = field(default=(), repr=False)
+    """The patient's id and name: to tell subjects apart, and to keep out of manifests."""
+    modality: str = ""
+    is_original: bool = True
+    slices: list[Slice] = field(default_factory=list)
+    damaged: list[Path] = field(default_factory=list)
+
+    @property
+    def normal(self) -> Array:
+        orientation = self.slices[0].orientation
+        return unit(np.cross(orientation[:3], orientation[3:]))
+
+
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(132)
+    # Older archives leave out the preamble, and start with a low tag of group 2 or 8.
+    is_bare = start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"
+    return start[128:] == b"DICM" or (is_bare and path.suffix.lower() not in (".raw", ".img"))
+
+
+def find_series(source: Path) -> list[Series]:
+    """Every series of placed images, without scouts, screenshots or reports.
+
+    Files too damaged to name their series count against every series in their folder.
+    """
+    found: dict[str, Series] = {}
+    strays = defaultdict(list)
+    for path in files_under(source) if source.is_dir() else [source]:
+        part = _read_file(path, version_of(path))
+        if part is not None and not part.uid:
+            strays[path.parent].append(path)
+        elif part is not None:
+            whole = Series(part.uid, part.study, part.patient, part.modality, part.is_original)
+            whole = found.setdefault(part.uid, whole)
+            whole.slices += part.slices
+            whole.damaged += part.damaged
+    for series in found.values():
+        copies_once = {(s.instance, s.frame, s.position): s for s in series.slices}
+        series.slices = list(copies_once.values())
+        for folder in sorted({image.path.parent for image in series.slices}):
+            series.damaged += strays[folder]
+    return sorted((series for series in found.values() if series.slices), key=lambda s: s.uid)
+
+
+def choose_series(source: Path, wanted: str | None) -> Series:
+    found = find_series(source)
+    if not found:
+        raise InputError(
+            "it is not a scan that can be read. Give a NIfTI, NRRD or MetaImage file, or a "
+            "folder of DICOM slices."
+        )
+    matching = [series for series in found if wanted in (None, series.uid)]
+    if len(matching) == 1:
+        return matching[0]
+    listed = [f"{series.uid} ({len(series.slices)} slices)" for series in found[:_SERIES_LISTED]]
+    problem = f"it holds {len(found)} series" if matching else f"it has no series {wanted}"
+    raise InputError(
+        f"{problem}. Set `series` to one of: {', '.join(listed)}"
+        f"{', ...' if found[_SERIES_LISTED:] else '.'} `asmfw manifest` picks one for each study."
+    )
+
+
+@lru_cache(maxsize=2**17)
+def _read_file(path: Path, version: tuple[int, ...]) -> Series | None:
+    """What one file adds to a series, or None if it is no part of a scan."""
+    if not is_dicom(path):
+        return Series("", damaged=[path]) if path.suffix.lower() in (".dcm", ".ima") else None
+    # pydicom remarks on each departure from the standard, and real exports have many.
+    warnings.filterwarnings("ignore", module="pydicom")
+    try:
+        return _interpret(path, pydicom.dcmread(path, defer_size=1024, force=True))
+    except Exception:  # A broken header can raise nearly anything, from any field.
+        return Series("", damaged=[path])
+
+
+def _interpret(path: Path, header: Any) -> Series | None:
+    kind = uid.UID(header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID).name
+    image_type = header.get("ImageType") or ()
+    has_pixels = _PIXEL_DATA in header
+    if "LOCALIZER" in image_type or header.get("Modality") in _NOT_SCANS:
+        return None
+    if not has_pixels and "Image Storage" not in kind:
+        return None
+    series = Series(
+        uid=str(header.get("SeriesInstanceUID") or ""),
+        study=str(header.get("StudyInstanceUID") or ""),
+        patient=(str(header.get("PatientID") or ""), str(header.get("PatientName") or "")),
+        modality=str(header.get("Modality") or ""),
+        is_original="DERIVED" not in image_type,
+    )
+    if not (has_pixels and _is_whole(path, header)):
+        series.damaged.append(path)
+        return series
+    if "ImagePositionPatient" not in header and "PerFrameFunctionalGroupsSequence" not in header:
+        return None
+    for frame in range(int(header.get("NumberOfFrames") or 1)):
+        position = _numbers(header, frame, "PlanePositionSequence", "ImagePositionPatient")
+        orientation = _numbers(header, frame, "PlaneOrientationSequence", "ImageOrientationPatient")
+        spacing = _numbers(header, frame, "PixelMeasuresSequence", "PixelSpacing")
+        if (len(position), len(orientation), len(spacing)) != (3, 6, 2):
+            return None
+        instance = str(header.get("SOPInstanceUID") or path)
+        shape = (int(header.Columns), int(header.Rows))
+        series.slices.append(
+            Slice(path, frame, instance, position, orientation, spacing[::-1], shape)
+        )
+    series.uid = series.uid or "without-uid"
+    return series
+
+
+def _numbers(header: Any, frame: int, group: str, name: str) -> tuple[float, ...]:
+    """An enhanced file keeps geometry in groups, for each frame or shared. Others keep it flat."""
+    holder = header
+    for key, index in (
+        ("SharedFunctionalGroupsSequence", 0),
+        ("PerFrameFunctionalGroupsSequence", frame),
+    ):
+        if header.get(key) and group in header[key][index]:
+            holder = header[key][index][group][0]
+    return tuple(float(number) for number in holder.get(name) or ())
+
+
+def _is_whole(path: Path, header: Any) -> bool:
+    """Whether the pixels are all there. GDCM pads those that are not."""
+    pixels = header.get_item(_PIXEL_DATA, keep_deferred=True)
+    if pixels.length == _UNDEFINED_LENGTH:
+        return True  # pydicom has walked the fragments to their delimiter.
+    count = header.Rows * header.Columns * int(header.get("NumberOfFrames") or 1)
+    is_deflated = header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
+    stored = pixels.length if is_deflated else path.stat().st_size - pixels.value_tell
+    return bool(stored >= pixels.length >= count * header.BitsAllocated // 8)

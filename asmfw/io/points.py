@@ -1,0 +1,82 @@
+"""Points on a boundary, from Slicer or a table."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.errors import InputError
+from asmfw.io.markups import coordinates, read_markups, to_lps
+from asmfw.io.sources import Source, is_path, read_text, reading, suffix_of
+from asmfw.io.tables import plain_number, read_table
+
+_AXES = {"xyz": "LPS", "lps": "LPS", "ras": "RAS"}
+_FCSV_SYSTEMS = {"0": "RAS", "1": "LPS"}
+
+
+def read_points(source: Source) -> Array:
+    """Points (n, 3) in LPS millimetres, from an array, .mrk.json, .fcsv or CSV.
+
+    A CSV has columns x, y, z (or l, p, s, or r, a, s), or just three numbers a row, in LPS.
+    """
+    if not is_path(source):
+        return coordinates(source)
+    with reading(source) as path:
+        if suffix_of(path).endswith(".json"):
+            points = _from_markups(path)
+        elif suffix_of(path) == ".fcsv":
+            points = _from_fcsv(path)
+        else:
+            points = _from_table(path)
+        if not len(points):
+            raise InputError("it holds no points. Place some, or leave the file out.")
+        return points
+
+
+def _from_markups(path: Path) -> Array:
+    # The one point of a box or a plane is its centre, which is not on any boundary.
+    drawn = [markup.points for markup in read_markups(path) if markup.kind not in ("ROI", "Plane")]
+    return np.concatenate([np.empty((0, 3)), *drawn])
+
+
+def _from_fcsv(path: Path) -> Array:
+    text = read_text(path)
+    stated = re.search(r"^#\s*CoordinateSystem\s*=\s*(\w+)", text, re.MULTILINE)
+    system = stated[1] if stated else "RAS"
+    points = [
+        _point(number, next(csv.reader([line[:4096]])), [1, 2, 3])
+        for number, line in enumerate(text.splitlines(), start=1)
+        if line.strip() and not line.startswith("#")
+    ]
+    return to_lps(coordinates(points), _FCSV_SYSTEMS.get(system, system))
+
+
+def _from_table(path: Path) -> Array:
+    table = read_table(path, lambda cells: _axes(cells) is not None)
+    if table is not None and (axes := _axes(table.header)):
+        columns, system = axes
+        return to_lps(coordinates([_point(*row, columns) for row in table.rows]), system)
+    table = read_table(path, lambda cells: len(cells) == 3 and all(map(plain_number, cells)))
+    if table is None or table.header_line != 1:
+        raise InputError("no row names the columns. Start with one that has x, y and z.")
+    return coordinates([_point(*row, [0, 1, 2]) for row in [(1, table.header), *table.rows]])
+
+
+def _axes(header: list[str]) -> tuple[list[int], str] | None:
+    names = [re.sub(r"[\s_]*[(\[]?mm[)\]]?$", "", cell.lower()) for cell in header]
+    for letters, system in _AXES.items():
+        if set(letters) <= set(names):
+            return [names.index(letter) for letter in letters], system
+    return None
+
+
+def _point(line: int, cells: list[str], columns: list[int]) -> list[float]:
+    point = []
+    for column in columns:
+        text = cells[column].strip() if column < len(cells) else ""
+        if (number := plain_number(text)) is None:
+            raise InputError(f"line {line}: '{text}' is not a number. Give three coordinates.")
+        point.append(float(number))
+    return point

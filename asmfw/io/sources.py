@@ -1,0 +1,86 @@
+"""What can be read, and the checks that every path gets first."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+from asmfw.errors import InputError, about
+from asmfw.geometry.volume import Volume
+from asmfw.limits import MAX_TEXT_BYTES, check_limit
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Any
+"""A path, or an object in memory that stands for a file of its kind."""
+
+NIFTI_SUFFIXES = (".nii.gz", ".nii")
+NRRD_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr")
+METAIMAGE_SUFFIXES = (".mha", ".mhd")
+VOLUME_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
+MESH_SUFFIXES = (".ply", ".stl", ".vtk", ".obj", ".off")
+
+
+@runtime_checkable
+class VolumeSource(Protocol):
+    """A picklable reference to a volume that is kept somewhere other than in a scan file."""
+
+    def open(self) -> Volume:
+        """The volume. Its array may be lazy."""
+
+    def digest(self) -> str:
+        """A text that changes whenever the voxels or the grid do."""
+
+
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def suffix_of(path: PathLike) -> str:
+    """The suffix that tells the format, in lower case and whole, as in ``.nii.gz``."""
+    name = Path(path).name.lower()
+    compound = (".nii.gz", ".seg.nrrd", ".mrk.json")
+    return next((suffix for suffix in compound if name.endswith(suffix)), Path(name).suffix)
+
+
+def is_hidden(path: Path) -> bool:
+    """True for such litter as the ``._scan.nii.gz`` that macOS leaves in archives."""
+    return path.name.startswith(".")
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every visible file in a tree, in a fixed order."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        found += (Path(parent, name) for name in sorted(names))
+    return [path for path in found if not is_hidden(path) and path.is_file()]
+
+
+@contextmanager
+def reading(source: PathLike) -> Iterator[Path]:
+    """Give a path that exists. Whatever goes wrong inside becomes an error that names it."""
+    path = Path(source)
+    with about(str(path)):
+        try:
+            if not path.exists():
+                raise InputError("there is no such file or folder. Check the path.")
+            if path.is_file() and path.stat().st_size == 0:
+                raise InputError("the file is empty. Copy or export it again.")
+            yield path
+        except OSError as error:
+            raise InputError(f"it cannot be read ({error.strerror or error}).") from error
+
+
+def damaged(detail: str) -> InputError:
+    return InputError(f"the file is truncated or damaged ({detail}). Copy or export it again.")
+
+
+def read_text(path: Path) -> str:
+    check_limit("bytes of text", path.stat().st_size, MAX_TEXT_BYTES)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(
+            "it is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: 'CSV UTF-8')."
+        ) from None

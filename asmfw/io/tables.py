@@ -1,0 +1,103 @@
+"""CSV tables, as spreadsheets save and open them."""
+
+import csv
+import io
+import math
+import numbers
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from asmfw.errors import InputError
+from asmfw.io.outputs import atomic_path
+from asmfw.io.sources import PathLike, read_text
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+_DELIMITERS = ",;\t|"
+_TITLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    header_line: int
+    rows: list[tuple[int, list[str]]]
+    """Each row that is not empty, with its line number. Cells are stripped."""
+    delimiter: str
+
+
+def write_table(path: PathLike, rows: Sequence[Mapping[str, object]]) -> None:
+    """Write CSV with the columns in the order first seen. None and NaN leave a cell empty.
+
+    Text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """The table that starts at the first row accepted by `is_header`, if there is one.
+
+    The delimiter is the one that splits that row into the most cells.
+    """
+    text = read_text(path)
+    starts = []
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            for _, row in zip(range(_TITLE_ROWS), reader, strict=False):
+                if is_header(header := [_text(cell) for cell in row]):
+                    starts.append((reader.line_num, header, delimiter))
+                    break
+        except csv.Error:
+            continue
+    if not starts:
+        return None
+    skipped, header, delimiter = max(starts, key=lambda start: len(start[1]))
+    lines = list(io.StringIO(text))[skipped:]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], skipped + 1
+    try:
+        for row in reader:
+            if any(cells := [_text(cell) for cell in row]):
+                rows.append((line, cells))
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line} is not valid CSV ({error}). Check its quotes.") from None
+    # A quote left open swallows every later row without an error from the reader.
+    if (
+        rows
+        and "".join(lines[rows[-1][0] - skipped - 1 :]).count('"') % 2
+        and "\n" in rows[-1][1][-1]
+    ):
+        raise InputError(f"a quote on line {rows[-1][0]} is never closed. Close or remove it.")
+    return Table(header, skipped, rows, delimiter)
+
+
+def plain_number(text: str) -> str | None:
+    """A number with a decimal point or comma, spelt as Python spells it. None if it is not one."""
+    plain = text.replace("\N{MINUS SIGN}", "-").replace(",", ".")
+    return plain if _NUMBER.fullmatch(plain) and math.isfinite(float(plain)) else None
+
+
+def _cell(value: object) -> str:
+    if value is None or (isinstance(value, numbers.Real) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    text = str(value)
+    is_number = isinstance(value, numbers.Real) or _NUMBER.fullmatch(text)
+    return f"'{text}" if _FORMULA.match(text) and not is_number else text
+
+
+def _text(cell: str) -> str:
+    """Undo `_cell`, so that a table we wrote reads back as it was given."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

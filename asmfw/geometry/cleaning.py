@@ -51,15 +51,24 @@ def select_parts(label: Volume, *, parts: int, seed: Array | None) -> tuple[Volu
 
 
 def clean(label: Volume, *, parts: int = 1, seed: Array | None = None) -> tuple[Volume, list[str]]:
-    """The structure without islands and cavities, in a border of zeros, and what was changed."""
+    """The structure, in a border of zeros, and what was changed.
+
+    Stray islands go, cavities are filled and small handles are closed. A ring keeps its hole.
+    """
+    from asmfw.geometry.handles import without_cavities, without_handles
+
     structure, as_given = select_parts(label, parts=parts, seed=seed)
     solid = structure.padded(1)
-    outside, _ = ndimage.label(~solid.array)
-    filled = outside != outside[0, 0, 0]
+    filled = without_cavities(solid.array)
+    pieces = ndimage.label(filled, np.ones((3, 3, 3)))[0] if parts > 1 else filled.view(np.uint8)
+    closed = np.zeros_like(filled)
+    for number, block in enumerate(ndimage.find_objects(pieces), 1):
+        closed[block] |= without_handles(Volume(pieces[block] == number, solid.grid.crop(block)))
     changes = {
-        "removed stray islands": as_given.array.sum() - structure.array.sum(),
-        "filled cavities": filled.sum() - structure.array.sum(),
+        "removed stray islands of": as_given.array.sum() - structure.array.sum(),
+        "filled cavities of": filled.sum() - structure.array.sum(),
+        "closed small handles by changing": np.count_nonzero(closed != filled),
     }
     millilitres = label.grid.voxel_volume / 1000
-    notes = [f"{what} of {n * millilitres:.3g} ml" for what, n in changes.items() if n]
-    return Volume(filled, solid.grid), notes
+    notes = [f"{what} {n * millilitres:.3g} ml" for what, n in changes.items() if n]
+    return Volume(closed, solid.grid), notes

@@ -1,3 +1,5 @@
+from .api import train as train
+from .api import update as update
 from .arrays import Array as Array
 from .arrays import Arrays as Arrays
 from .arrays import frozen as frozen
@@ -11,6 +13,10 @@ from .errors import AsmfwError as AsmfwError
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .errors import about as about
+from .evaluation.evaluate import Evaluation as Evaluation
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.metrics import compare_masks as compare_masks
+from .evaluation.metrics import dice as dice
 from .geometry.alignment import align as align
 from .geometry.constraints import Constraints as Constraints
 from .geometry.constraints import evenly_spaced as evenly_spaced
@@ -37,6 +43,16 @@ from .io import read_volume as read_volume
 from .io import to_itk as to_itk
 from .io import write_mask as write_mask
 from .io import write_volume as write_volume
+from .model.model import Model as Model
+from .model.model import TrainingShape as TrainingShape
+from .model.segmentation import Segmentation as Segmentation
+from .pipeline.filter import Filter as Filter
+from .pipeline.filter import Progress as Progress
+from .pipeline.filters import Correspond as Correspond
+from .pipeline.filters import Learn as Learn
+from .pipeline.filters import ReadImage as ReadImage
+from .pipeline.filters import Segment as Segment
+from .pipeline.updating import Update as Update
 from .plugin.base import API_VERSION as API_VERSION
 from .plugin.base import Plugin as Plugin
 from .plugin.hookspec import hookimpl as hookimpl
@@ -45,6 +61,11 @@ from .plugin.interfaces import CorrespondenceMethod as CorrespondenceMethod
 from .plugin.interfaces import Initializer as Initializer
 from .plugin.interfaces import Optimizer as Optimizer
 from .plugin.interfaces import ShapeModel as ShapeModel
+from .plugin.recipe import Recipe as Recipe
+from .plugin.recipe import Stage as Stage
+from .plugin.recipe import pyramid as pyramid
+from .plugin.recipe_file import load_recipe as load_recipe
+from .plugin.registry import register as register
 from .plugin.values import Correspondence as Correspondence
 from .plugin.values import Example as Example
 from .plugin.values import FitState as FitState

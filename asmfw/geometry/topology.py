@@ -9,6 +9,7 @@ import numpy as np
 from asmfw.arrays import Array, Arrays
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.volume import Volume
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -70,6 +71,10 @@ class Topology(ABC):
     def solid(self, points: Array, grid: Grid) -> tuple[Array, Array]:
         """The closed surface whose inside is the shape's mask on `grid`."""
         return self.mesh(points)
+
+    def clip(self, mask: Volume, points: Array) -> Volume:
+        """The part of a label that a shape like this one is meant to cover."""
+        return mask
 
     def measures(self, points: Array) -> dict[str, float]:
         """What a study reports of such a shape, besides its volume."""

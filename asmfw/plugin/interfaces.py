@@ -69,6 +69,10 @@ class AppearanceModel(Plugin):
         ``(c - reach) * scene.step`` mm along its normal.
         """
 
+    def wanted_examples(self) -> int:
+        """For a "cascade" model: augmented copies are added until there are this many examples."""
+        return 0
+
     def update(self, state: Arrays, samples: Sequence[Arrays]) -> Arrays:
         """The state that :meth:`fit` would give for the old samples and these together."""
         raise NotImplementedError

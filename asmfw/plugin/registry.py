@@ -97,3 +97,11 @@ def registry() -> Registry:
 
 def _origin(point: metadata.EntryPoint) -> tuple[str, str]:
     return (point.dist.name, point.dist.version) if point.dist else (point.name, "")
+
+
+def register(plugin: type[Plugin]) -> None:
+    """Make a class from a script or notebook known by its name, in this process only."""
+    known = registry().plugins
+    if plugin.name in known and known[plugin.name].package:
+        raise InputError(f"the name '{plugin.name}' is taken by {known[plugin.name].package}.")
+    known[plugin.name] = Entry(plugin, "", "")

@@ -1,0 +1,44 @@
+"""The short way: functions that wire the filters and update them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from asmfw.cohort.cohort import Cohort
+from asmfw.model.model import Model
+from asmfw.pipeline.filter import Observer
+from asmfw.pipeline.filters import training_pipeline
+from asmfw.pipeline.updating import Update
+from asmfw.plugin.recipe_file import RecipeSource, load_recipe
+
+
+def train(
+    cohort: Any,
+    recipe: RecipeSource = "organ",
+    *,
+    settings: Mapping[str, Any] | None = None,
+    value: str | int | None = None,
+    random_state: int = 0,
+    workers: Any = None,
+    progress: Observer | None = None,
+) -> Model:
+    """Learn a model from a manifest, a folder, a store or a list of :class:`Case`.
+
+    `settings` override the recipe, as in ``{"appearance.length": 9}``. `value` is the label value
+    for rows that name none. `workers` is a number of threads, or a ``distributed.Client``.
+    """
+    chosen = load_recipe(recipe, settings)
+    cases = Cohort.open(cohort, value=value, needs=("label",))
+    return training_pipeline(cases, chosen, random_state).observe(progress).update(workers)
+
+
+def update(
+    model: Model,
+    cohort: Any,
+    *,
+    value: str | int | None = None,
+    workers: Any = None,
+    progress: Observer | None = None,
+) -> Model:
+    """Add cases to a model whose plugins are incremental. The old scans are not needed."""
+    cases = Cohort.open(cohort, value=value, needs=("label",))
+    return Update(model, cases).observe(progress).update(workers)

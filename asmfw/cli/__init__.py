@@ -1,0 +1,1 @@
+"""The ``asmfw`` command. Modules here import nothing heavy until a command runs."""

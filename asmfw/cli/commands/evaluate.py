@@ -1,0 +1,81 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from asmfw.cli import options
+from asmfw.cli.terminal import print_table, progress_bars
+from asmfw.cli.workers import command_workers
+from asmfw.errors import InputError
+
+
+def command(
+    cohort: options.CohortArgument,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    recipe: Annotated[
+        list[str] | None, Option(metavar="NAME|FILE", help="Repeat to compare. [default: organ]")
+    ] = None,
+    settings: options.Settings = None,
+    folds: Annotated[
+        str | None, Option(metavar="K|loo", help="Folds of subjects. [default: 5]")
+    ] = None,
+    test: Annotated[str | None, Option(metavar="COHORT", help="Test on these instead.")] = None,
+    train_sizes: Annotated[
+        str | None, Option(metavar="N,N", help="Train on only this many cases.")
+    ] = None,
+    seed_jitter: Annotated[
+        str | None, Option(metavar="X,Y,Z", help="Scatter seeds by these deviations, in mm.")
+    ] = None,
+    seeds: Annotated[bool, Option(help="Give the test cases their seeds.")] = True,
+    value: options.Value = None,
+    random_state: options.RandomState = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Score recipes on held-out cases, and compare them."""
+    if folds is not None and test is not None:
+        raise InputError("give --folds or --test, not both.")
+    with progress_bars() as progress:
+        from asmfw import Cohort, evaluate, io
+        from asmfw.evaluation.evaluate import TABLES
+        from asmfw.plugin.recipe_file import parse_settings
+
+        cases = Cohort.open(cohort, value=value, needs=("label",))
+        held = None if test is None else Cohort.open(test, value=value, needs=("label",))
+        for name in (*TABLES.values(), "report.html"):
+            io.check_output(output / name, [*cases.files(), *(held.files() if held else ())])
+        with command_workers(workers, scheduler) as pool:
+            result = evaluate(
+                cases,
+                recipe or ["organ"],
+                settings=parse_settings(settings or []),
+                folds="loo" if folds in ("loo", "LOO") else _counts("--folds", folds or "5")[0],
+                test=held,
+                train_sizes=_counts("--train-sizes", train_sizes) if train_sizes else (),
+                seed_jitter=options.three_numbers("--seed-jitter", seed_jitter),
+                seeds=seeds,
+                random_state=random_state,
+                pictures=True,
+                workers=pool,
+                progress=progress,
+            )
+        result.save(output)
+    print_table(
+        [
+            {"": key} | {str(n + 1): row.get(key, "") for n, row in enumerate(result.summary)}
+            for key in result.summary[0]
+        ]
+    )
+    if result.comparisons:
+        print()
+        print_table(result.comparisons)
+    print(f"\nWrote {output / 'report.html'}, and the tables beside it.")
+
+
+def _counts(option: str, text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"{option} {text}: this is not a whole number, or a list of them."
+        ) from None

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A tree of DICOM files.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV manifest to write.")],
+) -> None:
+    """List each study's thinnest axial series in a manifest, without patients' names."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from asmfw.cohort.hospital import list_studies
+    from asmfw.errors import InputError
+    from asmfw.io import check_output, write_table
+    from asmfw.io.sources import reading
+
+    check_output(output, [], folder=False)
+    if output.exists():
+        raise InputError(f"{output}: it exists, and may hold your edits. Remove it, or change -o.")
+    console = Console(stderr=True)
+    with reading(folder):
+        if not folder.is_dir():
+            raise InputError("it is a file. Give the folder that holds the DICOM studies.")
+        listing = list_studies(
+            folder,
+            output,
+            lambda files: track(
+                files, "Reading headers", console=console, disable=not console.is_terminal
+            ),
+        )
+        for reason in listing.skipped:
+            typer.echo(f"Left out {reason}", err=True)
+        if not listing.rows:
+            raise InputError("it holds no whole axial DICOM series. Check the folder.")
+    write_table(output, listing.rows)
+    typer.echo(f"Studies listed in {output}: {len(listing.rows)}. Add their labels or seeds.")

@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from asmfw.cli import options
+from asmfw.cli.terminal import progress_bars
+from asmfw.cli.workers import command_workers
+
+if TYPE_CHECKING:
+    from asmfw.model.model import Model
+
+
+def command(
+    cohort: options.CohortArgument,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    recipe: Annotated[str, Option(metavar="NAME|FILE", help="See `asmfw plugins`.")] = "organ",
+    value: options.Value = None,
+    settings: options.Settings = None,
+    random_state: options.RandomState = 0,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Learn a model from labelled scans, or from labels alone."""
+    with progress_bars() as progress:
+        from asmfw import Cohort, io, load_recipe, train
+        from asmfw.plugin.recipe_file import parse_settings
+
+        chosen = load_recipe(recipe, parse_settings(settings or []))
+        cases = Cohort.open(cohort, value=value, needs=("label",))
+        io.check_output(output, [*cases.files(), Path(recipe)])
+        with command_workers(workers, scheduler) as pool:
+            model = train(cases, chosen, random_state=random_state, workers=pool, progress=progress)
+        model.save(output)
+    announce(model, output, new=len(cases))
+
+
+def announce(model: "Model", path: Path, *, new: int) -> None:
+    for case in model.training[-new:]:
+        if case.cleaning:
+            print(f"{case.id}: {'; '.join(case.cleaning)}")
+    shapes = model.shape_model
+    print(
+        f"Wrote {path}: {len(model.training)} cases, {len(shapes.mean.points)} landmarks, "
+        f"{len(shapes.variances)} modes{'' if model.stages else ', shapes only'}."
+    )

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from asmfw.cli import options
+from asmfw.cli.commands.train import announce
+from asmfw.cli.terminal import progress_bars
+from asmfw.cli.workers import command_workers
+
+
+def command(
+    model: options.ModelArgument,
+    cohort: options.CohortArgument,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    value: options.Value = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Add cases to a model, without its old scans."""
+    with progress_bars() as progress:
+        from asmfw import Cohort, Model, io, update
+
+        old = Model.load(model)
+        cases = Cohort.open(cohort, value=value, needs=("label",))
+        io.check_output(output, [model, *cases.files()])
+        with command_workers(workers, scheduler) as pool:
+            new = update(old, cases, workers=pool, progress=progress)
+        new.save(output)
+    announce(new, output, new=len(cases))

@@ -1,0 +1,41 @@
+"""Arguments and options that several commands share."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from asmfw.errors import InputError
+
+CohortArgument = Annotated[
+    str, Argument(metavar="COHORT", help="A CSV manifest, a folder of cases, or a store.")
+]
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override the recipe, as in appearance.length=9."),
+]
+Value = Annotated[
+    str | None,
+    Option(metavar="N", help="The label value or segment name, for rows that give none."),
+]
+RandomState = Annotated[int, Option(metavar="N", help="Seeds every random choice.")]
+Workers = Annotated[
+    int | None, Option(metavar="N", min=1, help="Local workers. By default, one for each CPU.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use this running Dask scheduler instead.")
+]
+
+
+def three_numbers(option: str, text: str | None) -> tuple[float, float, float] | None:
+    if text is None:
+        return None
+    try:
+        x, y, z = map(float, text.strip("()[] ").split(","))
+    except ValueError:
+        x = y = z = math.nan
+    if not math.isfinite(x + y + z):
+        raise InputError(f"{option} {text}: give three numbers in millimetres, as X,Y,Z.")
+    return x, y, z

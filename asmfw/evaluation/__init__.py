@@ -1,0 +1,1 @@
+"""Measuring recipes on held-out cases."""

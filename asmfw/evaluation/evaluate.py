@@ -1,0 +1,165 @@
+"""Cross-validation of recipes. Nothing is learned from a test case, not even correspondence."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from asmfw import io
+from asmfw.cohort.case import Case
+from asmfw.cohort.cohort import Cohort
+from asmfw.errors import InputError, about
+from asmfw.evaluation.scoring import Scorer
+from asmfw.evaluation.splits import Split, make_splits
+from asmfw.evaluation.summary import Row, paired_tests, summarise
+from asmfw.model.fitting import needs
+from asmfw.model.segmenting import check_inside
+from asmfw.pipeline.filter import Filter, Observer, Run
+from asmfw.pipeline.filters import check_cases, training_pipeline
+from asmfw.plugin.recipe import Recipe
+from asmfw.plugin.recipe_file import RecipeSource, load_recipe
+
+TABLES = {"cases": "results.csv", "summary": "summary.csv", "comparisons": "comparisons.csv"}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    cases: Sequence[Row]
+    """A row for each recipe, training size and test case."""
+    summary: Sequence[Row]
+    comparisons: Sequence[Row]
+    """Paired tests between the recipes."""
+    pictures: Sequence[Any] = field(default=(), repr=False)
+    """One for each row of `cases`, if they were asked for."""
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the three tables as CSV, and report.html."""
+        from asmfw.report.evaluation import write_evaluation_report
+
+        for table, name in TABLES.items():
+            io.write_table(Path(folder, name), getattr(self, table))
+        write_evaluation_report(Path(folder, "report.html"), self)
+
+
+@dataclass(eq=False)
+class Evaluate(Filter[Evaluation]):
+    """Trains each recipe on each split, and scores it on that split's test cases."""
+
+    splits: Sequence[Split]
+    recipes: Sequence[Recipe]
+    seed_jitter: tuple[float, float, float] | None = None
+    random_state: int = 0
+    pictures: bool = False
+
+    def identity(self, run: Run) -> Any:
+        cases = self._cases()
+        keys = dict(zip(cases, run.map("checking files")(Case.key, cases.values()), strict=True))
+        splits = [
+            [[keys[case.id] for case in side] for side in (it.train, it.test)] for it in self.splits
+        ]
+        return super().identity(run) | {"splits": splits}
+
+    def generate(self, run: Run) -> Evaluation:
+        cases = list(self._cases().values())
+        for parts, kind in dict.fromkeys(
+            (it.parts, it.correspondence.topologies[0]) for it in self.recipes
+        ):
+            check_cases(cases, run, parts=parts, solid=kind == "surface")
+        if cases[0].image is None:
+            from asmfw.evaluation.shapes import evaluate_shapes
+
+            return evaluate_shapes(self, run)
+        tested = {case.id: case for split in self.splits for case in split.test}
+        run.map("checking prompts")(self._check_prompt, tested.values())
+        rows, pictures = [], []
+        for number, (recipe, split) in enumerate((r, s) for r in self.recipes for s in self.splits):
+            run.report("evaluating", number, len(self.recipes) * len(self.splits))
+            start = time.perf_counter()
+            model = run.update(training_pipeline(split.train, recipe, self.random_state))
+            shared = {"recipe": recipe.name, "train_size": split.train_size, "fold": split.fold}
+            shared["train_seconds"] = time.perf_counter() - start
+            scorer = Scorer(model, self.seed_jitter, self.random_state, self.pictures)
+            scored = run.map("segmenting")(scorer, split.test)
+            for case, subject, (row, picture) in zip(
+                split.test, split.subjects, scored, strict=True
+            ):
+                row = {"id": case.id, "subject": subject, **shared, **row}
+                rows.append(
+                    row | {key: it for key, it in case.covariates.items() if key not in row}
+                )
+                pictures += [picture] if self.pictures else []
+        tests = paired_tests(rows, ("dice", "rms_distance_mm"))
+        return Evaluation(rows, summarise(rows), tests, pictures)
+
+    def _cases(self) -> dict[str, Case]:
+        return {case.id: case for split in self.splits for case in (*split.train, *split.test)}
+
+    @property
+    def _check_prompt(self) -> "_PromptCheck":
+        return _PromptCheck(self.recipes, self.seed_jitter is not None)
+
+
+@dataclass(frozen=True)
+class _PromptCheck:
+    recipes: Sequence[Recipe]
+    jittered: bool
+
+    def __call__(self, case: Case) -> None:
+        with about(f"case {case.id}"):
+            prompt = case.read_prompt()
+            if self.jittered and prompt.seed is None:
+                raise InputError("it has no seed to jitter. Fill in seed_x, seed_y and seed_z.")
+            for recipe in self.recipes:
+                if not any(initializer.accepts(prompt) for initializer in recipe.initializers):
+                    raise InputError(f"{recipe.name}: {needs(recipe.initializers)}")
+            if prompt.seed is not None:
+                check_inside(prompt, case.read_image().grid)
+
+
+def evaluate(
+    cohort: Any,
+    recipes: RecipeSource | Sequence[RecipeSource] = "organ",
+    *,
+    settings: Mapping[str, Any] | None = None,
+    folds: int | Literal["loo"] = 5,
+    test: Any = None,
+    train_sizes: Sequence[int] = (),
+    seed_jitter: Sequence[float] | None = None,
+    seeds: bool = True,
+    value: str | int | None = None,
+    random_state: int = 0,
+    pictures: bool = False,
+    workers: Any = None,
+    progress: Observer | None = None,
+) -> Evaluation:
+    """Score recipes by folds of subjects, or on a `test` cohort. All get the same splits.
+
+    `seed_jitter` scatters the test seeds by these standard deviations in mm; ``seeds=False``
+    withholds them. Without images, it is the correspondence methods that are compared.
+    """
+    listed = recipes if isinstance(recipes, list | tuple) else [recipes]
+    chosen = [load_recipe(recipe, settings) for recipe in listed]
+    names = [recipe.name for recipe in chosen]
+    for n, name in enumerate(names):
+        if name in names[:n]:
+            chosen[n] = replace(chosen[n], name=f"{name} ({names[: n + 1].count(name)})")
+    jitter = None if seed_jitter is None else tuple(map(float, seed_jitter))
+    if jitter is not None and (len(jitter) != 3 or not np.min(jitter) >= 0):
+        raise InputError("the seed jitter is three standard deviations in mm, none negative.")
+    cases = Cohort.open(cohort, value=value, needs=("label",))
+    required = ("label",) if cases[0].image is None else ("image", "label")
+    held = None if test is None else Cohort.open(test, value=value, needs=required)
+    splits = make_splits(
+        cases, folds=folds, test=held, train_sizes=train_sizes, random_state=random_state
+    )
+    if not seeds:
+        splits = [
+            replace(it, test=Cohort(replace(case, seed=None) for case in it.test)) for it in splits
+        ]
+    return (
+        Evaluate(splits, chosen, jitter, random_state, pictures).observe(progress).update(workers)
+    )

@@ -1,0 +1,60 @@
+"""Segmenting one held-out case and scoring it."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from asmfw.cohort.case import Case
+from asmfw.errors import about
+from asmfw.evaluation.metrics import compare_masks
+from asmfw.geometry.volume import Volume
+from asmfw.model.cases import TrainingCase
+from asmfw.model.model import Model
+from asmfw.pipeline.fingerprint import random_stream
+from asmfw.plugin.values import serial_map
+
+
+@dataclass(frozen=True)
+class Scorer:
+    model: Model
+    seed_jitter: tuple[float, float, float] | None = None
+    random_state: int = 0
+    pictures: bool = False
+
+    def __call__(self, case: Case) -> tuple[dict[str, Any], Any]:
+        """The case's row, and its picture if those are wanted."""
+        prompted = case
+        if self.seed_jitter is not None:
+            miss = random_stream(self.random_state, "jitter", case.id).normal(0, self.seed_jitter)
+            prompted = replace(case, seed=tuple(case.seed + miss))
+        start = time.perf_counter()
+        result = self.model.segment_case(prompted)
+        row: dict[str, Any] = {"status": result.status, "seconds": time.perf_counter() - start}
+        with about(f"case {case.id}"):
+            reference, true_measures = self._truth(case)
+        nothing = Volume(np.zeros_like(reference.array), reference.grid)
+        row |= compare_masks(result.patch or nothing, reference) | dict(result.measures)
+        if "max_diameter_mm" in true_measures and "max_diameter_mm" in row:
+            row["max_diameter_error_mm"] = row["max_diameter_mm"] - true_measures["max_diameter_mm"]
+        row |= {"iterations": sum(result.iterations), "message": result.message}
+        if not self.pictures:
+            return row, None
+        from asmfw.report.pictures import case_picture
+
+        return row, case_picture(result, reference)
+
+    def _truth(self, case: Case) -> tuple[Volume, dict[str, float]]:
+        """Read only after the fit. A tube's label counts between its end contours."""
+        recipe = self.model.require_appearance()
+        method, label = recipe.correspondence, TrainingCase(case, recipe.parts)
+        measures = {}
+        if method.topologies[0] == "surface":
+            mask = label.reference()
+        elif "incremental" in method.capabilities:
+            (shape,) = method.extend(self.model.correspondence, [label], serial_map)
+            mask, measures = label.truth(shape), shape.topology.measures(shape.points)
+        else:
+            mask = label.drawn()
+        return mask.mirrored() if case.mirror else mask, measures

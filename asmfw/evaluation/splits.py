@@ -1,0 +1,64 @@
+"""Which cases train and which are tested."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from asmfw.cohort.cohort import Cohort
+from asmfw.errors import InputError
+from asmfw.model.folds import fold_numbers, subject_numbers
+from asmfw.pipeline.fingerprint import random_stream
+
+
+@dataclass(frozen=True)
+class Split:
+    fold: int
+    train_size: int | Literal["all"]
+    train: Cohort
+    test: Cohort
+    subjects: Sequence[str]
+    """Of the test cases. Rows that share a scan share a subject, whatever their column says."""
+
+
+def make_splits(
+    cohort: Cohort,
+    *,
+    folds: int | Literal["loo"] = 5,
+    test: Cohort | None = None,
+    train_sizes: Sequence[int] = (),
+    random_state: int = 0,
+) -> list[Split]:
+    cases = [*cohort, *(test or ())]
+    subjects = subject_numbers(cases)
+    names = {
+        number: case.subject for number, case in reversed(list(zip(subjects, cases, strict=True)))
+    }
+    if test is not None:
+        fold_of = np.repeat([-1, 0], [len(cohort), len(test)])
+        if len(shared := np.intersect1d(subjects[fold_of < 0], subjects[fold_of == 0])):
+            raise InputError(
+                f"subject {names[shared[0]]} is in both the training and the test cohort. "
+                "Keep each subject on one side."
+            )
+    else:
+        count = len(names) if folds == "loo" else folds
+        if not 2 <= count <= len(names):
+            raise InputError(f"{len(names)} subjects cannot be split into {count} folds.")
+        fold_of = fold_numbers(subjects, count, random_stream(random_state, "folds"))
+
+    splits = []
+    for fold in range(fold_of.max() + 1):
+        available, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
+        # One order for all sizes, so that each training set holds the smaller ones.
+        shuffled = random_stream(random_state, "sizes", fold).permutation(available)
+        for size in train_sizes or [None]:
+            if size is not None and not 2 <= size <= len(available):
+                raise InputError(f"a training size of {size} is not from 2 to {len(available)}.")
+            train = Cohort(cases[row] for row in np.sort(shuffled[:size]))
+            tested = Cohort(cases[row] for row in held)
+            splits.append(
+                Split(fold, size or "all", train, tested, [names[n] for n in subjects[held]])
+            )
+    return splits

@@ -1,0 +1,1 @@
+"""Trained models: how they are learned, applied and stored."""

@@ -1,0 +1,108 @@
+"""From a scan and a prompt, through every stage, to a fitted shape."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays
+from asmfw.errors import InputError
+from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
+from asmfw.plugin import guard
+from asmfw.plugin.interfaces import Initializer
+from asmfw.plugin.recipe import Stage
+from asmfw.plugin.values import FitState, Problem, Scene
+
+_SCENE_STEPS = 16  # How far round the shape a stage can see.
+
+
+def make_scene(crop: Volume, shape: Shape, step: float, probability: Volume | None = None) -> Scene:
+    near = crop.crop(crop.grid.box(shape.points, margin=_SCENE_STEPS * step))
+    # A voxel is already blurred by about half its own size.
+    sigma = np.sqrt(np.maximum(step**2 - near.spacing**2, 0)) / 2
+    return Scene(near.smoothed(sigma, spacing=step), step, probability)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedStage:
+    stage: Stage
+    step: float
+    model: LinearModel
+    appearance: Arrays
+
+    def iterate(
+        self, scene: Scene, start: FitState, constraints: Constraints
+    ) -> Iterator[FitState]:
+        appearance, optimizer = self.stage.appearance, self.stage.optimizer
+        if "voxelwise" in appearance.capabilities:
+            probability = appearance.classify(self.appearance, scene, start.shape)
+            guard.checked_array(
+                appearance, "probabilities", probability.array, probability.grid.shape
+            )
+            scene = replace(scene, probability=probability)
+        posterior = "posterior" in appearance.capabilities
+        problem = Problem(self.model, partial(self.score, scene), self.step, constraints, posterior)
+        state = None
+        for state in optimizer.iterate(problem, start):
+            guard.checked_shape(optimizer, getattr(state, "shape", state), len(start.shape.points))
+            yield replace(state, probability=scene.probability)
+        if state is None:
+            raise guard.fault(optimizer, "no state at all")
+
+    def score(self, scene: Scene, shape: Shape, reach: int) -> Array:
+        appearance = self.stage.appearance
+        scores = appearance.score(self.appearance, scene, shape, reach)
+        return guard.checked_array(appearance, "scores", scores, (len(shape.points), 2 * reach + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Where the stages ended."""
+
+    state: FitState
+    scene: Scene | None
+    iterations: tuple[int, ...]
+
+
+def run_stages(
+    stages: Sequence[TrainedStage], crop: Volume, start: FitState, constraints: Constraints
+) -> Fit:
+    state, scene, iterations = start, None, []
+    for stage in stages:
+        if scene is None or scene.step != stage.step:
+            scene = make_scene(crop, state.shape, stage.step)
+        iterations.append(0)
+        for latest in stage.iterate(
+            replace(scene, probability=state.probability), state, constraints
+        ):
+            state = latest
+            iterations[-1] += 1
+    return Fit(state, scene and replace(scene, probability=state.probability), tuple(iterations))
+
+
+def initialise(
+    initializers: Sequence[tuple[Initializer, Arrays]],
+    scan: Volume,
+    model: LinearModel,
+    prompt: Prompt,
+) -> FitState | None:
+    """The start from the first initializer that accepts the prompt; None if it finds nothing."""
+    for initializer, state in initializers:
+        if initializer.accepts(prompt):
+            start = initializer.start(state, scan, model, prompt)
+            if start is not None:
+                guard.checked_shape(
+                    initializer, getattr(start, "shape", start), len(model.mean.points)
+                )
+            return start
+    raise InputError(needs([initializer for initializer, _ in initializers]))
+
+
+def needs(initializers: Sequence[Initializer]) -> str:
+    wanted = " or ".join(initializer.needs for initializer in initializers)
+    return f"this recipe needs {wanted or 'an initializer'}."

@@ -1,0 +1,58 @@
+"""Fits on training cases by stages that never saw their subject, as a new scan would get."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from asmfw.errors import InputError
+from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
+from asmfw.model.augmentation import random_appearance, random_pose
+from asmfw.model.cases import TrainingCase
+from asmfw.model.fitting import Fit, TrainedStage, initialise, run_stages
+from asmfw.plugin.interfaces import Initializer
+
+_SEED_ERROR = 0.12  # Of the radius, along each axis: a hasty click, or an automatic one.
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """A training case's image and truth, perhaps augmented."""
+
+    crop: Volume
+    shape: Shape
+    mask: Volume
+
+    @classmethod
+    def read(cls, case: TrainingCase, shape: Shape) -> "Subject":
+        solid = shape.topology.kind == "surface"
+        return cls(case.crop(solid=solid), shape, case.truth(shape))
+
+    def augmented(self, finest_step: float, rng: np.random.Generator) -> "Subject":
+        image = self.crop.smoothed(0.0, spacing=0.7 * finest_step)
+        image = random_appearance(image, self.mask, self.shape, rng)
+        pose = random_pose(self.shape.points.mean(axis=0), rng)
+        return Subject(*(it.transformed(pose) for it in (image, self.shape, self.mask)))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Understudy:
+    """The stages so far, trained without one fold of the subjects."""
+
+    initializers: Sequence[Initializer]
+    model: LinearModel
+    stages: tuple[TrainedStage, ...] = ()
+
+    def rehearse(self, subject: Subject, rng: np.random.Generator, *, error: float = 1.0) -> Fit:
+        """Fit from the prompt that a user might give, with `error` times their usual error."""
+        prompt = subject.shape.topology.prompt(subject.shape.points)
+        miss = rng.normal(0, error * _SEED_ERROR * self.model.mean.radius, 3)
+        prompt = replace(prompt, seed=prompt.seed + miss)
+        untrained = [(it, {}) for it in self.initializers if "trained" not in it.capabilities]
+        start = initialise(untrained, subject.crop, self.model, prompt)
+        if start is None:
+            raise InputError("no initializer found a training case from its own label's prompt.")
+        return run_stages(self.stages, subject.crop, start, Constraints(prompt.contours))

@@ -1,0 +1,55 @@
+"""The result for one scan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+
+from asmfw import io
+from asmfw.arrays import Array
+from asmfw.errors import InputError
+from asmfw.geometry.grid import Grid
+from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """All in the scan's own coordinates, also for a case that was mirrored."""
+
+    status: Literal["ok", "review", "absent"]
+    grid: Grid
+    """The scan's."""
+    message: str = ""
+    """Why the status is not "ok"."""
+    shape: Shape | None = None
+    """The surface, with its landmarks in correspondence with the model's. None if absent."""
+    patch: Volume | None = None
+    """The block of the mask that is not empty. None if absent."""
+    image: Volume | None = field(default=None, repr=False)
+    """The scan round the structure, for pictures. None if absent."""
+    measures: Mapping[str, float] = field(default_factory=dict)
+    """``volume_ml``; ``quality``, the predicted Dice, if calibrated; a tube's largest diameter."""
+    uncertainty: Array | None = field(default=None, repr=False)
+    """Each landmark's expected distance from the true boundary, in mm, if calibrated."""
+    iterations: tuple[int, ...] = ()
+    """How many each stage ran."""
+
+    @cached_property
+    def mask(self) -> Volume:
+        """Ones and zeros (uint8) on exactly the scan's grid."""
+        if self.patch is None:
+            raise InputError(f"there is no mask: {self.message}")
+        return Volume(self.patch.mask_on(self.grid).array.view(np.uint8), self.grid)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the mask, as NIfTI, NRRD or MetaImage."""
+        io.write_mask(self.mask, path)
+
+    def _repr_html_(self) -> str:
+        from asmfw.report.notebook import segmentation_html
+
+        return segmentation_html(self)

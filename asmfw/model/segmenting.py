@@ -1,0 +1,61 @@
+"""Segmenting one scan: mirror, start, fit, make the mask, and judge it."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from asmfw.errors import InputError
+from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.grid import Grid
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.volume import Volume
+from asmfw.model.cases import crop_round
+from asmfw.model.fitting import initialise, run_stages
+from asmfw.model.segmentation import Segmentation
+
+if TYPE_CHECKING:
+    from asmfw.model.model import Model
+
+
+def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Segmentation:
+    recipe = model.require_appearance()
+    check_inside(prompt, scan.grid)
+    seen, prompt = (scan.mirrored(), prompt.mirrored()) if mirror else (scan, prompt)
+    initializers = list(zip(recipe.initializers, model.initializers, strict=True))
+    start = initialise(initializers, seen, model.stages[0].model, prompt)
+    if start is None:
+        return Segmentation("absent", scan.grid, "the structure was not found in this scan.")
+    crop = crop_round(seen, start.shape.points)
+    constraints = Constraints(prompt.contours, prompt.points)
+    fit = run_stages(model.stages, crop, start, constraints)
+    shape = fit.state.shape
+    patch = shape.mask(seen.grid.crop(seen.grid.box(shape.points)))
+    if mirror:
+        shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
+    volume = np.count_nonzero(patch.array) * scan.grid.voxel_volume / 1000
+    measures = {"volume_ml": float(volume), **shape.topology.measures(shape.points)}
+    result = Segmentation("ok", scan.grid, "", shape, patch, crop, measures)
+    return replace(result, iterations=fit.iterations)
+
+
+def check_inside(prompt: Prompt, grid: Grid) -> None:
+    given = {
+        "the seed": np.empty((0, 3)) if prompt.seed is None else prompt.seed[None],
+        "the boundary point": prompt.points,
+        "the contour at": np.reshape(
+            [contour.mean(axis=0) for contour in prompt.contours], (-1, 3)
+        ),
+    }
+    for what, points in given.items():
+        outside = points[~grid.contains(points)]
+        if len(outside):
+            low, high = grid.corners.min(axis=0), grid.corners.max(axis=0)
+            spans = ", ".join(
+                f"{x} {a:.0f} to {b:.0f}" for x, a, b in zip("xyz", low, high, strict=True)
+            )
+            hint = "Coordinates are LPS millimetres, not voxel indices."
+            if grid.contains(points * (-1, -1, 1)).all():
+                hint = "It would fit with x and y negated: it may be RAS, and must be LPS."
+            place = ",".join(f"{x:g}" for x in outside[0].round(1))
+            raise InputError(f"{what} {place} lies outside the image ({spans} mm). {hint}")

@@ -1,0 +1,1 @@
+"""Where per-case work runs. Nothing outside this package imports Dask."""

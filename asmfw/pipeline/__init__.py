@@ -1,0 +1,1 @@
+"""Lazy filters, in the manner of ITK: connect them, then call ``update()``."""

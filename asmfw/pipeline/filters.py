@@ -1,0 +1,191 @@
+"""The filters that train a model and apply it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from asmfw import io
+from asmfw.cohort.case import Case
+from asmfw.cohort.cohort import Cohort
+from asmfw.errors import InputError
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
+from asmfw.model.cases import TrainingCase
+from asmfw.model.learning import Trainer
+from asmfw.model.model import Model, TrainingShape
+from asmfw.model.segmentation import Segmentation
+from asmfw.pipeline.filter import Filter, Run, output_of
+from asmfw.pipeline.fingerprint import random_stream
+from asmfw.plugin import guard
+from asmfw.plugin.interfaces import CorrespondenceMethod, Initializer
+from asmfw.plugin.recipe import Recipe, Stage
+from asmfw.plugin.values import Correspondence
+
+
+@dataclass(eq=False)
+class ReadImage(Filter[Volume]):
+    """A scan: a path, an itk image or a Volume."""
+
+    source: Any
+    series: str | None = None
+
+    def identity(self, run: Run) -> Any:
+        return io.digest(self.source, series=self.series), self.series
+
+    def generate(self, run: Run) -> Volume:
+        return io.read_volume(self.source, series=self.series)
+
+
+@dataclass(frozen=True)
+class CheckedCase:
+    """A case that has been read once without fault."""
+
+    reference: TrainingCase
+    cleaning: tuple[str, ...]
+    voxel: float | None
+    """The image's finest spacing, if there is an image."""
+
+    def remembered(self, shape: Shape) -> TrainingShape:
+        case = self.reference.case
+        return TrainingShape(
+            case.id, case.subject, shape, case.mirror, case.covariates, self.cleaning
+        )
+
+
+def check_cases(cases: Sequence[Case], run: Run, *, parts: int, solid: bool) -> list[CheckedCase]:
+    """Read every case, so that a bad one stops the work before it is long."""
+    return run.map("reading cases")(partial(_check_case, parts, solid), cases)
+
+
+def _check_case(parts: int, solid: bool, case: Case) -> CheckedCase:
+    reference = TrainingCase(case, parts)
+    reference.drawn(), reference.prompt()
+    cleaning = tuple(reference.cleaning()) if solid else ()
+    voxel = None if case.image is None else float(reference.crop(solid=solid).spacing.min())
+    return CheckedCase(reference, cleaning, voxel)
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarked:
+    """A cohort with its landmarks in correspondence."""
+
+    cases: Sequence[CheckedCase]
+    correspondence: Correspondence
+    method: CorrespondenceMethod
+    parts: int
+
+
+@dataclass(eq=False)
+class Correspond(Filter[Landmarked]):
+    """Places landmarks on a cohort's labels. `cohort` is anything that `Cohort.open` takes."""
+
+    cohort: Any
+    method: CorrespondenceMethod
+    parts: int = 1
+    random_state: int = 0
+
+    def identity(self, run: Run) -> Any:
+        keys = run.map("checking files")(Case.key, Cohort.open(self.cohort, needs=("label",)))
+        return keys, self.method, self.parts, self.random_state
+
+    def generate(self, run: Run) -> Landmarked:
+        cohort, method = Cohort.open(self.cohort, needs=("label",)), self.method
+        if len(cohort) < 2:
+            raise InputError(f"case {cohort[0].id} is the only one. Training needs two or more.")
+        cases = check_cases(cohort, run, parts=self.parts, solid=method.topologies[0] == "surface")
+        labels = [case.reference for case in cases]
+        found = method.fit(labels, run.map("placing landmarks"), random_stream(self.random_state))
+        shapes = checked_shapes(method, found.shapes, len(labels))
+        found = Correspondence(shapes, guard.checked_state(method, found.state))
+        return Landmarked(cases, found, method, self.parts)
+
+
+def checked_shapes(
+    method: CorrespondenceMethod, shapes: Sequence[Shape], count: int
+) -> tuple[Shape, ...]:
+    if len(shapes) != count:
+        raise guard.fault(method, f"{len(shapes)} shapes for {count} labels")
+    landmarks = len(getattr(shapes[0], "points", ()))
+    # One topology object: shapes that came back from other processes each bring a copy.
+    checked = [guard.checked_shape(method, shape, landmarks) for shape in shapes]
+    return tuple(checked[0].with_points(shape.points) for shape in checked)
+
+
+@dataclass(eq=False)
+class Learn(Filter[Model]):
+    """Learns shape and appearance. The other fields are those of :class:`Recipe`."""
+
+    shapes: Filter[Landmarked] | Landmarked
+    stages: Sequence[Stage]
+    initializers: Sequence[Initializer] = ()
+    mask: Any = "surface"
+    rehearsals: int = 0
+    name: str = "custom"
+    description: str = ""
+    random_state: int = 0
+
+    def generate(self, run: Run) -> Model:
+        landmarked = output_of(self.shapes)
+        cases, shapes = landmarked.cases, landmarked.correspondence.shapes
+        recipe = Recipe(
+            landmarked.method,
+            tuple(self.initializers),
+            tuple(self.stages),
+            self.name,
+            self.description,
+            landmarked.parts,
+            self.mask,
+            self.rehearsals,
+        )
+        trainer = Trainer(
+            recipe, [it.reference for it in cases], shapes, run.map, self.random_state
+        )
+        model = Model(
+            trainer.shape_model(recipe.stages[0].shape),
+            recipe,
+            tuple(case.remembered(shape) for case, shape in zip(cases, shapes, strict=True)),
+            landmarked.correspondence.state,
+        )
+        voxels = [case.voxel for case in cases if case.voxel is not None]
+        if not voxels:
+            return model
+        return replace(
+            model,
+            stages=trainer.stages(float(np.median(voxels))),
+            initializers=tuple(map(trainer.initializer, recipe.initializers)),
+        )
+
+
+def training_pipeline(cohort: Any, recipe: Recipe, random_state: int = 0) -> Learn:
+    shapes = Correspond(cohort, recipe.correspondence, recipe.parts, random_state)
+    return Learn(
+        shapes,
+        recipe.stages,
+        recipe.initializers,
+        recipe.mask,
+        recipe.rehearsals,
+        recipe.name,
+        recipe.description,
+        random_state,
+    )
+
+
+@dataclass(eq=False)
+class Segment(Filter[Segmentation]):
+    """Fits a model to one scan."""
+
+    image: Filter[Volume] | Volume
+    model: Filter[Model] | Model
+    prompt: Prompt = field(default_factory=Prompt)
+    mirror: bool = False
+
+    def generate(self, run: Run) -> Segmentation:
+        run.report("segmenting", 0, 1)
+        model, image = output_of(self.model), output_of(self.image)
+        result = model.segment_with(image, self.prompt, mirror=self.mirror)
+        run.report("segmenting", 1, 1)
+        return result

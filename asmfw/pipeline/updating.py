@@ -1,0 +1,78 @@
+"""Adding cases to a model without its old scans."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from asmfw.cohort.case import Case
+from asmfw.cohort.cohort import Cohort
+from asmfw.errors import InputError
+from asmfw.model.learning import Sampler, fit_shape_model
+from asmfw.model.model import Model
+from asmfw.pipeline.filter import Filter, Run, output_of
+from asmfw.pipeline.filters import check_cases, checked_shapes
+from asmfw.plugin import guard
+from asmfw.plugin.recipe import Recipe
+
+
+@dataclass(eq=False)
+class Update(Filter[Model]):
+    """The model, as if it had also been trained on `cohort`. The reference shape stays."""
+
+    model: Filter[Model] | Model
+    cohort: Any
+    random_state: int = 0
+
+    def identity(self, run: Run) -> Any:
+        _updatable(output_of(self.model))
+        return super().identity(run) | {
+            "cohort": run.map("checking files")(Case.key, self._cases())
+        }
+
+    def generate(self, run: Run) -> Model:
+        model, cohort = output_of(self.model), self._cases()
+        recipe = _updatable(model)
+        if known := sorted({it.id for it in model.training} & {case.id for case in cohort}):
+            raise InputError(f"the model already has {', '.join(known)}. List only new cases.")
+        method, mean = recipe.correspondence, model.shape_model.mean
+        cases = check_cases(cohort, run, parts=recipe.parts, solid=mean.topology.kind == "surface")
+        labels = [case.reference for case in cases]
+        found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
+        added = checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
+        training = (*model.training, *map(type(cases[0]).remembered, cases, added))
+        plugins = {repr(stage.shape): stage.shape for stage in recipe.stages}
+        shapes = [case.shape for case in training]
+        linear = {key: fit_shape_model(plugin, shapes) for key, plugin in plugins.items()}
+
+        stages = []
+        for number, trained in enumerate(model.stages, 1):
+            appearance = trained.stage.appearance
+            items = [
+                (label, shape, 0, range(1)) for label, shape in zip(labels, added, strict=True)
+            ]
+            sampler = Sampler(appearance, trained.step, self.random_state)
+            samples = [sample for (sample,) in run.map(f"sampling stage {number}")(sampler, items)]
+            state = guard.checked_state(appearance, appearance.update(trained.appearance, samples))
+            stages.append(
+                replace(trained, model=linear[repr(trained.stage.shape)], appearance=state)
+            )
+        first = linear[repr(recipe.stages[0].shape)]
+        return replace(model, shape_model=first, training=training, stages=tuple(stages))
+
+    def _cases(self) -> Cohort:
+        has_stages = bool(output_of(self.model).stages)
+        return Cohort.open(self.cohort, needs=("image", "label") if has_stages else ("label",))
+
+
+def _updatable(model: Model) -> Recipe:
+    if model.recipe is None:
+        raise InputError("an imported model has no training cases to add to. Train a new one.")
+    learners = [model.recipe.correspondence, *(it.stage.appearance for it in model.stages)]
+    unable = [plugin.name for plugin in learners if "incremental" not in plugin.capabilities]
+    if model.stages:
+        unable += [it.name for it in model.recipe.initializers if "trained" in it.capabilities]
+    if unable:
+        raise InputError(
+            f"{', '.join(dict.fromkeys(unable))} cannot add cases to what was learned. "
+            "Train again on all the cases."
+        )
+    return model.recipe

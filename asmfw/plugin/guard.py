@@ -1,0 +1,57 @@
+"""Checks on what a plugin returns, so that a fault is laid at its own door."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays, frozen
+from asmfw.errors import PluginError
+from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.shape import Shape
+from asmfw.plugin.base import Plugin
+
+
+def fault(plugin: Plugin, what: str) -> PluginError:
+    return PluginError(
+        f"the {plugin.interface} plugin '{plugin.name}' returned {what}. "
+        f"`asmfw check {plugin.name}` may tell its author more."
+    )
+
+
+def checked_array(plugin: Plugin, what: str, values: Any, shape: tuple[int, ...]) -> Array:
+    array = np.asarray(values)
+    if array.shape != shape:
+        raise fault(plugin, f"{what} of shape {array.shape} instead of {shape}")
+    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        raise fault(plugin, f"{what} with NaN, infinite or non-numeric values")
+    return array
+
+
+def checked_shape(plugin: Plugin, shape: Any, landmarks: int) -> Shape:
+    if not isinstance(shape, Shape):
+        raise fault(plugin, f"a {type(shape).__name__} instead of a Shape")
+    checked_array(plugin, "landmarks", shape.points, (landmarks, 3))
+    return shape
+
+
+def checked_model(plugin: Plugin, model: Any, landmarks: int) -> LinearModel:
+    if not isinstance(model, LinearModel):
+        raise fault(plugin, f"a {type(model).__name__} instead of a LinearModel")
+    checked_shape(plugin, model.mean, landmarks)
+    checked_array(plugin, "variances", model.variances, (model.variances.size,))
+    checked_array(plugin, "a basis", model.basis, (3 * landmarks, model.variances.size))
+    return model
+
+
+def checked_state(plugin: Plugin, state: Any) -> Arrays:
+    """Learned state as read-only arrays that a model file can hold."""
+    if not isinstance(state, Mapping):
+        raise fault(plugin, f"a {type(state).__name__} instead of named arrays")
+    for name, values in state.items():
+        if not (isinstance(name, str) and name.isidentifier() and not name.startswith("__")):
+            raise fault(plugin, f"an array called {name!r}, which is not a plain name")
+        array = np.asarray(values)
+        if array.dtype.kind not in "biuf" or np.isnan(array).any():
+            raise fault(plugin, f"the array '{name}' with NaN or non-numeric values")
+    return {name: frozen(values, None) for name, values in state.items()}

@@ -17,24 +17,20 @@ def align(shapes: Sequence[Shape]) -> tuple[list[Shape], Array]:
     """
     topology, free = shapes[0].topology, slice(shapes[0].topology.free_axes)
     upright = np.array([topology.upright(shape.points) for shape in shapes])
-    size = np.linalg.norm(upright[..., free], axis=(1, 2)).mean()
+    size = np.mean([shape.radius for shape in shapes])
     typical = upright.mean(axis=0)
 
     def normalised(points: Array) -> Array:
         points = transform(topology.pose(points, typical), points)
-        points[:, free] *= size / np.linalg.norm(points[:, free])
+        points[:, free] *= size / topology.radius(points)
         return points
-
-    def into_tangent_space(points: Array, mean: Array) -> Array:
-        pose = topology.pose(points, mean)
-        pose[free] *= size**2 / np.vdot(transform(pose, points)[:, free], mean[:, free])
-        return pose
 
     mean = normalised(upright[0])
     for _ in range(50):
-        poses = [into_tangent_space(shape.points, mean) for shape in shapes]
-        aligned = [shape.transformed(pose) for shape, pose in zip(shapes, poses, strict=True)]
+        # Undoing the pose of the mean on a shape lands it in the mean's tangent space.
+        poses = np.array([topology.pose(mean, shape.points) for shape in shapes])
+        aligned = list(map(Shape.transformed, shapes, np.linalg.inv(poses)))
         previous, mean = mean, normalised(np.mean([shape.points for shape in aligned], axis=0))
-        if np.linalg.norm(mean - previous) < 1e-9 * size:
+        if np.linalg.norm(mean - previous) < 1e-7 * size:
             break
-    return aligned, np.linalg.inv(poses)
+    return aligned, poses

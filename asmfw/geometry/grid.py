@@ -34,6 +34,8 @@ class Grid:
     affine: Array
     header: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The source file's own geometry numbers, as JSON values, for a mask to repeat exactly."""
+    first_index: tuple[int, ...] = (0, 0, 0)
+    """Where a block begins in the grid that it was cut from, for messages that name a slice."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(int(size) for size in self.shape))
@@ -128,10 +130,11 @@ class Grid:
         ]
         block = np.diag([*(float(steps.step) for steps in ranges), 1.0])
         block[:3, 3] = [steps.start for steps in ranges]
-        return Grid(tuple(len(steps) for steps in ranges), self.affine @ block)
+        first = tuple(int(a + it.start) for a, it in zip(self.first_index, ranges, strict=True))
+        return Grid(tuple(map(len, ranges)), self.affine @ block, first_index=first)
 
     def transformed(self, affine: Array) -> "Grid":
-        return Grid(self.shape, affine @ self.affine)
+        return Grid(self.shape, affine @ self.affine, first_index=self.first_index)
 
     def offset_of(self, other: "Grid", *, tolerance: float = 0.02) -> Array | None:
         """The index here of `other`'s first voxel, if both lie on one lattice, else None.

@@ -7,11 +7,17 @@ from typing import ClassVar, Self
 import numpy as np
 
 from asmfw.arrays import Array, Arrays, frozen, unit
+from asmfw.geometry import ring_pins
 from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.diameters import Diameters, measure
 from asmfw.geometry.grid import Grid
+from asmfw.geometry.outlines import distances_to_polygons, plane_frame
 from asmfw.geometry.pose import similarity
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.topology import Topology, TopologyKind
+from asmfw.geometry.volume import Volume
+
+_OVERHANG = 0.49  # In slices: the slice that an end ring lies in belongs to the tube.
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +25,8 @@ class Rings(Topology):
     """`count` rings from first to last, each of `points` landmarks.
 
     Seen from the last ring, each runs anticlockwise, unless the shape is a mirror image. The
-    pose is a similarity within the rings' planes; the end rings fix it along the tube.
+    pose is a similarity within the rings' planes; the end rings fix it along the tube. Its
+    turn and scale come from the rings' own outlines, so that a leaning axis cannot twist them.
     """
 
     kind: ClassVar[TopologyKind] = "rings"
@@ -47,6 +54,18 @@ class Rings(Topology):
         normal = np.linalg.eigh(ring.T @ ring)[1][:, 0]
         return plane_frame(normal if (rings[-1, 0] - rings[0, 0]) @ normal > 0 else -normal)
 
+    def place(self, points: Array, others: Array) -> Array:
+        """How far along the tube other points (..., 3) lie: 0 at the first ring, 1 at the next."""
+        normal = self.frame(points)[2]
+        return (
+            (self.count - 1) * ((others - points[0]) @ normal) / ((points[-1] - points[0]) @ normal)
+        )
+
+    def shares(self, places: Array) -> Array:
+        """The weights (places, rings) that interpolate between the rings."""
+        distances = np.abs(np.clip(places, 0, self.count - 1)[:, None] - np.arange(self.count))
+        return np.maximum(1 - distances, 0)
+
     def normals(self, points: Array) -> Array:
         rings = self.rings(points)
         tangents = (np.roll(rings, -1, axis=1) - np.roll(rings, 1, axis=1)).reshape(-1, 3)
@@ -59,7 +78,10 @@ class Rings(Topology):
         into[:3, :3], out_of[:3, :3] = self.frame(source), self.frame(target).T
         a, b = source @ into[:3, :3].T, target @ out_of[:3, :3]
         between = np.eye(4)
-        between[np.ix_([0, 1, 3], [0, 1, 3])] = similarity(a[:, :2], b[:, :2], weights)
+        weights = weights if weights is not None and weights.any() else np.ones(len(a))
+        spokes = [self._spokes(shape, weights)[:, :2] for shape in (a, b)]
+        between[:2, :2] = similarity(spokes[0], spokes[1], weights)[:2, :2]
+        between[:2, 3] = weights @ (b[:, :2] - a[:, :2] @ between[:2, :2].T) / weights.sum()
         between[2, 2] = (b[-1, 2] - b[0, 2]) / (a[-1, 2] - a[0, 2])
         between[2, 3] = b[0, 2] - between[2, 2] * a[0, 2]
         return out_of @ between @ into
@@ -68,8 +90,7 @@ class Rings(Topology):
         return (points - points.mean(axis=0)) @ self.frame(points).T
 
     def radius(self, points: Array) -> float:
-        rings = self.rings(points)
-        spokes = rings - rings.mean(axis=1, keepdims=True)
+        spokes = self._spokes(points, np.ones(len(points)))
         return float(np.linalg.norm(spokes) / np.sqrt(len(points)))
 
     def prompt(self, points: Array) -> Prompt:
@@ -78,9 +99,35 @@ class Rings(Topology):
         return Prompt(seed=middle.mean(axis=(0, 1)), contours=(rings[0], rings[-1]))
 
     def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
-        landmarks, targets = constraints.nearest_landmarks(points)
-        normal = self.frame(points)[2]
-        return landmarks, targets - np.outer((targets - points[landmarks]) @ normal, normal)
+        return ring_pins.pins(self, points, constraints)
+
+    def diameters(self, points: Array) -> Diameters:
+        """The centre line, and the diameter perpendicular to it all along."""
+        return measure(self.rings(points))
+
+    def measures(self, points: Array) -> dict[str, float]:
+        curve = self.diameters(points)
+        widest = curve.diameters.argmax()
+        place = zip("xyz", curve.centres[widest], strict=True)
+        return {
+            "max_diameter_mm": float(curve.diameters[widest]),
+            **{f"max_diameter_{axis}": float(value) for axis, value in place},
+        }
+
+    def contour_distances(self, points: Array, other: Array) -> Array:
+        """From each landmark (landmarks,) to the same ring's outline in another shape, in mm."""
+        return distances_to_polygons(self.rings(points), self.rings(other)).ravel()
+
+    def clip(self, mask: Volume, points: Array) -> Volume:
+        """The mask, less the slices beyond the end rings."""
+        overhang = self._overhang(points, mask.grid)
+        ends = np.array([points[0] - overhang, points[-1] + overhang])
+        low, high = (ends - mask.origin) @ overhang
+        steps = overhang @ mask.grid.affine[:3, :3]
+        i, j, k = np.indices(mask.grid.shape, sparse=True)
+        rows, along = i * steps[0] + j * steps[1], k * steps[2]
+        between = (rows >= low - along) & (rows <= high - along)
+        return Volume(np.asarray(mask.array) * between, mask.grid)
 
     def reflected(self) -> Self:
         return replace(self, clockwise=not self.clockwise)
@@ -102,15 +149,16 @@ class Rings(Topology):
         return np.concatenate([points, centres]), np.concatenate([self.faces, *caps])
 
     def solid(self, points: Array, grid: Grid) -> tuple[Array, Array]:
-        # The end rings lie on slices' centres, and those slices belong to the tube.
-        normal = self.frame(points)[2]
-        overhang = 0.25 * normal / np.abs(grid.inverse[:3, :3] @ normal).max()
+        overhang = self._overhang(points, grid)
         ends = points[: self.points] - overhang, points[-self.points :] + overhang
         return replace(self, count=self.count + 2).mesh(np.concatenate([ends[0], points, ends[1]]))
 
+    def _overhang(self, points: Array, grid: Grid) -> Array:
+        normal = self.frame(points)[2]
+        return _OVERHANG * normal / np.abs(grid.inverse[:3, :3] @ normal).max()
 
-def plane_frame(normal: Array) -> Array:
-    """Rows of a right-handed frame: nearest to the patient's left, across it, and `normal`."""
-    left = np.eye(3)[0 if abs(normal[0]) < 0.95 else 1]
-    u = unit(left - (left @ normal) * normal)
-    return np.array([u, np.cross(normal, u), normal])
+    def _spokes(self, points: Array, weights: Array) -> Array:
+        """Each landmark less its ring's weighted centre."""
+        rings, weights = self.rings(points), weights.reshape(self.count, 1, self.points)
+        totals = np.maximum(weights.sum(axis=2, keepdims=True), 1e-30)
+        return (rings - weights @ rings / totals).reshape(-1, 3)

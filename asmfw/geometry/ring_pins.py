@@ -1,0 +1,68 @@
+"""How drawn contours and boundary points hold a stack of rings, which stay in their planes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from asmfw.arrays import Array, unit
+from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.outlines import PARALLEL, area_and_centroid, ring_on
+
+if TYPE_CHECKING:
+    from asmfw.geometry.rings import Rings
+
+_ON_A_RING = 0.02  # Of the gap between rings.
+_LEVERAGE = 0.15  # A landmark never moves more than 1 / this times the error that it mends.
+
+
+def pins(topology: "Rings", points: Array, constraints: Constraints) -> tuple[Array, Array]:
+    """The landmarks (n,) that must move, or stay, for the wall to meet the constraints, and where.
+
+    A contour parallel to the rings gives each column of landmarks a place to pass through, and
+    a point gives the nearest column one. Any other contour gives the points where it cuts rings.
+    """
+    normal = topology.frame(points)[2]
+    outlines, clicks = [], [constraints.points]
+    for contour in constraints.contours:
+        if abs(unit(area_and_centroid(contour)[0]) @ normal) >= PARALLEL:
+            ring = ring_on(contour, normal, topology.points)
+            outlines.append(np.roll(ring[::-1], 1, axis=0) if topology.clockwise else ring)
+        else:
+            clicks.append(_cuts(contour, topology.place(points, contour), topology.count))
+    drawn = np.reshape(outlines, (-1, topology.points, 3))
+    nearest, clicked = Constraints(points=np.concatenate(clicks)).nearest_landmarks(points)
+    columns = np.arange(topology.points)
+
+    # From here on, arrays are (columns, places to pass through, ...).
+    targets = np.concatenate([drawn, np.repeat(clicked[:, None], len(columns), 1)]).swapaxes(0, 1)
+    applies = np.c_[
+        np.ones((len(columns), len(drawn)), bool), nearest % len(columns) == columns[:, None]
+    ]
+    shares = topology.shares(topology.place(points, np.r_[drawn.mean(axis=1), clicked]))
+    shares = shares * applies[..., None]
+    on_a_ring = shares > 1 - _ON_A_RING
+    settled = on_a_ring.any(axis=1, keepdims=True)
+    movable = (shares > _LEVERAGE) & ~settled & ~on_a_ring.any(axis=2, keepdims=True)
+    held = topology.rings(points).swapaxes(0, 1).copy()
+    in_plane = np.eye(3) - np.outer(normal, normal)
+    for exact, levers in ((on_a_ring, on_a_ring), (shares, shares * movable.any(1)[:, None])):
+        if levers.any():
+            held += _least_change(levers, (targets - exact @ held) @ in_plane)
+    pinned = np.flatnonzero((settled[:, 0] | movable.any(axis=1)).T)
+    return pinned, held.swapaxes(0, 1).reshape(-1, 3)[pinned]
+
+
+def _least_change(levers: Array, errors: Array) -> Array:
+    """The smallest moves for which ``levers @ moves`` is nearest to `errors`."""
+    u, singular, vt = np.linalg.svd(levers.astype(float), full_matrices=False)
+    gain = np.divide(1, singular, out=np.zeros_like(singular), where=singular > _LEVERAGE)
+    return vt.swapaxes(1, 2) @ (gain[..., None] * (u.swapaxes(1, 2) @ errors))
+
+
+def _cuts(contour: Array, places: Array, count: int) -> Array:
+    """Where a contour crosses the inner rings' planes. At the ends it may follow the caps."""
+    beyond = places - np.arange(1, count - 1)[:, None]
+    ring, here = np.nonzero((beyond > 0) != np.roll(beyond > 0, -1, axis=1))
+    ahead = (here + 1) % len(contour)
+    along = beyond[ring, here] / (beyond[ring, here] - beyond[ring, ahead])
+    return contour[here] + along[:, None] * (contour[ahead] - contour[here])

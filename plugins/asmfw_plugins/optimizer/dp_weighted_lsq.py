@@ -1,0 +1,66 @@
+"""Dynamic programming round each ring, then weighted least squares (section 3)."""
+
+from collections.abc import Iterator
+from typing import cast
+
+import numpy as np
+from pydantic import Field
+
+from asmfw import Array, FitState, Optimizer, Problem, Rings
+from asmfw_plugins._references import DE_BRUIJNE
+
+_PINNED = 10.0  # A drawn landmark's weight. One that the image is sure of has 1.
+_LEAST = 1e-3
+
+
+class DPWeightedLSQ(Optimizer):
+    """Find each ring's best smooth closed path, then fit the model, weighted by the posterior."""
+
+    name = "dp-weighted-lsq"
+    reference = DE_BRUIJNE
+    topologies = ("rings",)
+
+    iterations: int = Field(5, ge=1, le=10_000)
+    """Iterations at one stage."""
+    reach: int = Field(5, ge=1, le=30)
+    """Candidates on each side of a landmark: the paper's n_s."""
+    smoothness: float = Field(0.5, ge=0)
+    """What a path pays, in log-probability, for each step between neighbours' moves."""
+    limit: float = Field(3.0, gt=0)
+    """Shape coefficients stay within this many standard deviations."""
+    noise: float = Field(0.0, ge=0)
+    """The error of a landmark of weight 1, in steps. Zero gives plain least squares."""
+
+    def iterate(self, problem: Problem, start: FitState) -> Iterator[FitState]:
+        from asmfw_plugins.optimizer._closed_paths import cheapest_closed_paths
+
+        shape = problem.constraints.hold(start.shape)
+        rings = cast(Rings, shape.topology)
+        offsets = np.arange(-self.reach, self.reach + 1)
+        for _ in range(self.iterations):
+            scores = problem.score(shape, self.reach).astype(np.float64)
+            # Of equal scores the nearest wins, so a flat image moves nothing.
+            costs = (1e-6 * np.abs(offsets) - scores).reshape(rings.count, rings.points, -1)
+            best = cheapest_closed_paths(costs, self.smoothness).ravel()
+            posterior = _posterior(scores, problem.posterior)[np.arange(len(best)), best]
+
+            points = shape.displaced(problem.step * offsets[best]).points.copy()
+            weights = np.maximum(posterior, _LEAST)
+            pinned, places = problem.constraints.pins(shape)
+            points[pinned], weights[pinned] = places, _PINNED
+            fitted = problem.model.fit(
+                shape.with_points(points),
+                weights,
+                noise=self.noise * problem.step,
+                limit=self.limit,
+            )
+            shape = problem.constraints.hold(fitted)
+            yield FitState(shape, start.probability, posterior)
+
+
+def _posterior(scores: Array, is_posterior: bool) -> Array:
+    """A model without a posterior gets one by assuming that one candidate is the boundary."""
+    if is_posterior:
+        return np.exp(scores)
+    likelihood = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return likelihood / likelihood.sum(axis=1, keepdims=True)

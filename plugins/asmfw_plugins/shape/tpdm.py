@@ -1,0 +1,34 @@
+"""The tubular point distribution model (section 2.2)."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import numpy as np
+from pydantic import Field
+
+from asmfw import LinearModel, Rings, Shape, ShapeModel, principal_axes
+from asmfw_plugins._references import DE_BRUIJNE
+
+
+class TPDM(ShapeModel):
+    """Models a tube's axis and its cross-sections apart, then joins the two sets of modes."""
+
+    name = "tpdm"
+    reference = DE_BRUIJNE
+    topologies = ("rings",)
+
+    variance: float = Field(0.99, gt=0, le=1)
+    """The share of its variance that each of the two models keeps."""
+
+    def fit(self, aligned: Sequence[Shape]) -> LinearModel:
+        topology = cast(Rings, aligned[0].topology)
+        rings = np.array([topology.rings(shape.points) for shape in aligned])
+        mean = rings.mean(axis=0)
+        changes = (rings - mean) / np.sqrt(max(len(rings) - 1, 1))
+        # Repeating the axis over each ring before its PCA keeps both variances in mm².
+        axes = np.broadcast_to(changes.mean(axis=2, keepdims=True), changes.shape)
+        weighted = []
+        for part in (changes - axes, axes):
+            eigenvalues, phi = principal_axes(part.reshape(len(part), -1).T, self.variance)
+            weighted.append(phi * np.sqrt(eigenvalues))
+        return LinearModel.from_modes(Shape(mean.reshape(-1, 3), topology), np.hstack(weighted))

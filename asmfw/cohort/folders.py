@@ -14,13 +14,15 @@ _CHANNEL = re.compile(r"(.+)_(\d{4})")
 
 def holds_cases(folder: Path) -> bool:
     """False for a DICOM folder, even one with a converted copy or a mask saved in it."""
-    if any(_files(part) for layout in _subfolders(folder) for part in layout):
-        return True
-    if not _files(folder):
-        return False
+    parts = [part for layout in _subfolders(folder) for part in layout if part]
+    return any(_files(part) and not _holds_dicom(part) for part in [*parts, folder])
+
+
+def _holds_dicom(folder: Path) -> bool:
     from asmfw.io.dicom_headers import is_dicom
 
-    return not any(is_dicom(path) for path in folder.iterdir() if path.is_file())
+    others = set(folder.iterdir()).difference(_files(folder))
+    return any(is_dicom(path) for path in others if path.is_file())
 
 
 def read_folder(folder: Path, needs: Sequence[str]) -> tuple[list[Case], list[str]]:

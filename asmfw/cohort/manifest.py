@@ -9,7 +9,7 @@ from pathlib import Path
 
 from asmfw.cohort.case import SOURCES, Case
 from asmfw.errors import InputError
-from asmfw.io.tables import Table, plain_number, read_table
+from asmfw.io.tables import Table, read_table
 
 _SEED = ("seed_x", "seed_y", "seed_z")
 COLUMNS = ("id", *SOURCES, "series", "value", "mirror", "subject", *_SEED)
@@ -48,14 +48,11 @@ def read_manifest(path: Path) -> tuple[list[Case], list[str]]:
     for line, cells in table.rows:
         if cells == table.header:  # As when two manifests are joined.
             continue
-        if any(cells[len(names) :]):
-            problems.append(
-                f"line {line} has more cells than the header. "
-                f"Quote any cell that holds a '{table.delimiter}'."
-            )
+        if overflow := table.overflow(line, cells):
+            problems.append(overflow)
             continue
         row = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-        found = list(_row_problems(row))
+        found = list(_row_problems(row, table))
         problems += [f"line {line}: {problem}" for problem in found]
         if row["id"]:
             cases.append(_case(row, folder, table, with_seed=not found))
@@ -108,7 +105,7 @@ def _given(row: dict[str, str], name: str) -> str | None:
     return None if text.casefold() in _NOT_GIVEN else text
 
 
-def _row_problems(row: dict[str, str]) -> Iterator[str]:
+def _row_problems(row: dict[str, str], table: Table) -> Iterator[str]:
     if not row["id"]:
         yield "the id is empty. Name the case, or remove the row."
     if (_given(row, "mirror") or "").casefold() not in _TRUE + _FALSE:
@@ -118,19 +115,18 @@ def _row_problems(row: dict[str, str]) -> Iterator[str]:
         for name, text in seed.items():
             if text is None:
                 yield f"{name} is missing. Give all three coordinates of the seed, or none."
-            elif plain_number(text) is None:
-                yield f"{name} is '{text}'. Write a plain number of millimetres."
+            elif table.number(text) is None:
+                yield f"{name} is '{text}'. Write millimetres as a plain number, such as -12.5."
 
 
 def _case(row: dict[str, str], folder: Path, table: Table, *, with_seed: bool) -> Case:
     paths = {name: _path(text, folder) for name in SOURCES if (text := _given(row, name))}
     seed = None
     if with_seed and _given(row, "seed_x"):
-        x, y, z = (float(str(plain_number(row[name]))) for name in _SEED)
+        x, y, z = (float(str(table.number(row[name]))) for name in _SEED)
         seed = (x, y, z)
     covariates = {name: text for name, text in row.items() if name and name not in COLUMNS}
-    if table.delimiter != ",":
-        covariates = {name: plain_number(text) or text for name, text in covariates.items()}
+    covariates = {name: table.number(text) or text for name, text in covariates.items()}
     return Case(
         id=row["id"],
         series=_given(row, "series"),

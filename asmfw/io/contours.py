@@ -6,6 +6,7 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError, about
+from asmfw.geometry.outlines import trace
 from asmfw.geometry.volume import Volume
 from asmfw.io.labels import read_label
 from asmfw.io.markups import Markup, coordinates, read_markups
@@ -44,20 +45,19 @@ def read_contours(source: Source) -> tuple[Array, ...]:
 
 
 def _outlines(mask: Volume) -> Iterator[Array]:
-    from scipy.ndimage import binary_fill_holes
-    from skimage.measure import find_contours
+    from scipy import ndimage
 
-    mask = mask.padded(1)
     axis = _drawing_axis(mask)
     for index, plane in enumerate(np.moveaxis(mask.array, axis, 0)):
-        if plane.any():
-            for outline in find_contours(binary_fill_holes(plane), 0.5, fully_connected="high"):
-                if np.ptp(outline, axis=0).min() <= 1 and np.ptp(outline, axis=0).max() > 4:
-                    raise InputError(
-                        "one outline is a line of single voxels, as when slices are drawn in "
-                        "several views. Draw and fill them in one view."
-                    )
-                yield mask.grid.to_world(np.insert(outline[:-1], axis, index, axis=1))
+        pieces, _ = ndimage.label(ndimage.binary_fill_holes(plane), np.ones((3, 3)))
+        for number, block in enumerate(ndimage.find_objects(pieces), start=1):
+            width, length = sorted(pieces[block].shape)
+            if width == 1 and length > 4:
+                raise InputError(
+                    "one outline is a line of single voxels, as when slices are drawn in "
+                    "several views. Draw and fill them in one view."
+                )
+            yield trace(pieces == number, mask.grid, axis, index)
 
 
 def _drawing_axis(mask: Volume) -> int:

@@ -5,10 +5,11 @@ Messages name a series by its UID and numbers, never by its text: they end up in
 
 import warnings
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pydicom
@@ -18,6 +19,9 @@ from asmfw.arrays import Array, unit
 from asmfw.errors import InputError
 from asmfw.io.digests import version_of
 from asmfw.io.sources import files_under
+
+Progress: TypeAlias = Callable[[list[Path]], Iterable[Path]]
+"""Gives back the files it is handed, and may show how far the loop over them has come."""
 
 _PIXEL_DATA = 0x7FE00010
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -63,28 +67,26 @@ def is_dicom(path: Path) -> bool:
     return start[128:] == b"DICM" or (is_bare and path.suffix.lower() not in (".raw", ".img"))
 
 
-def find_series(source: Path) -> list[Series]:
-    """Every series of placed images, without scouts, screenshots or reports.
-
-    Files too damaged to name their series count against every series in their folder.
-    """
+def find_series(source: Path, progress: Progress = iter) -> list[Series]:
+    """Every series of placed images, without scouts, screenshots or reports."""
     found: dict[str, Series] = {}
-    strays = defaultdict(list)
-    for path in files_under(source) if source.is_dir() else [source]:
+    broken = defaultdict(list)
+    for path in progress(files_under(source) if source.is_dir() else [source]):
         part = _read_file(path, version_of(path))
-        if part is not None and not part.uid:
-            strays[path.parent].append(path)
+        if part is not None and not part.slices:
+            broken[path.parent].append(part)
         elif part is not None:
             whole = Series(part.uid, part.study, part.patient, part.modality, part.is_original)
             whole = found.setdefault(part.uid, whole)
             whole.slices += part.slices
-            whole.damaged += part.damaged
     for series in found.values():
         copies_once = {(s.instance, s.frame, s.position): s for s in series.slices}
         series.slices = list(copies_once.values())
         for folder in sorted({image.path.parent for image in series.slices}):
-            series.damaged += strays[folder]
-    return sorted((series for series in found.values() if series.slices), key=lambda s: s.uid)
+            # A file may be cut off before its UID, or in the middle of it.
+            ours = (part for part in broken[folder] if series.uid.startswith(part.uid))
+            series.damaged += (path for part in ours for path in part.damaged)
+    return sorted(found.values(), key=lambda series: series.uid)
 
 
 def choose_series(source: Path, wanted: str | None) -> Series:
@@ -119,12 +121,12 @@ def _read_file(path: Path, version: tuple[int, ...]) -> Series | None:
 
 
 def _interpret(path: Path, header: Any) -> Series | None:
-    kind = uid.UID(header.get("SOPClassUID") or header.file_meta.MediaStorageSOPClassUID).name
+    kind = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.SOPClassUID).name
     image_type = header.get("ImageType") or ()
     has_pixels = _PIXEL_DATA in header
     if "LOCALIZER" in image_type or header.get("Modality") in _NOT_SCANS:
         return None
-    if not has_pixels and "Image Storage" not in kind:
+    if len(header) and not has_pixels and "Image Storage" not in kind:
         return None
     series = Series(
         uid=str(header.get("SeriesInstanceUID") or ""),

@@ -4,16 +4,13 @@ import math
 import re
 from pathlib import Path
 
-from isal import isal_zlib
-
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
-from asmfw.io import toolkit
+from asmfw.io import streams, toolkit
 from asmfw.io.sources import damaged
 from asmfw.io.text_headers import data_file, header_lines
 
-_BLOCK_BYTES = 2**14
 _REQUIRED = {
     "NDims": r"\d",
     "DimSize": r"\d+(\s+\d+)*",
@@ -28,22 +25,19 @@ def read_metaimage(path: Path) -> Volume:
     data, start = (path, header_end) if detached is None else (detached, 0)
     start = max(start, _count(fields, "HeaderSize"))
     stored = data.stat().st_size - start
-    compressed = fields.get("CompressedData", "F")[:1] in "Tt1"
+    compressed = _is_set(fields, "CompressedData")
+    packed_size = _count(fields, "CompressedDataSize")
+    if compressed and not packed_size and detached is None:
+        raise damaged("its header has no valid CompressedDataSize")
     with toolkit.image_io("Meta", path) as io:
         grid = toolkit.read_grid(io)
         size = math.prod(grid.shape) * io.GetComponentSize()
-        expected = _count(fields, "CompressedDataSize") if compressed else size
-        if stored < expected:
-            raise damaged(f"it holds {max(stored, 0):,} of {expected:,} bytes")
-        if not expected:
-            _check_stream(data, start, size)
+        streams.check_length(stored, max(packed_size, 8) if compressed else size)
         voxels = toolkit.read_voxels(io, grid.shape)
-    # A zlib stream ends in the checksum of its content: if that fits, all of it arrived.
-    if compressed and expected:
+    if compressed:
         with data.open("rb") as file:
-            file.seek(start + expected - 4)
-            if int.from_bytes(file.read(4)) != isal_zlib.adler32(voxels.T):
-                _check_stream(data, start, size)
+            file.seek(start + max(packed_size or stored, 8) - 8)
+            _check_trailer(file.read(8), voxels, fields)
     return Volume(voxels, grid)
 
 
@@ -74,15 +68,16 @@ def _count(fields: dict[str, str], key: str) -> int:
     return int(text) if text.isdecimal() else 0
 
 
-def _check_stream(path: Path, start: int, expected: int) -> None:
-    unpacker = isal_zlib.decompressobj()
-    found = 0
-    with path.open("rb") as file:
-        file.seek(start)
-        try:
-            while not unpacker.eof and found <= expected and (block := file.read(_BLOCK_BYTES)):
-                found += len(unpacker.decompress(block))
-        except isal_zlib.error as error:
-            raise damaged("its compressed data is corrupt") from error
-    if found != expected or not unpacker.eof:
-        raise damaged(f"it unpacks to {found:,} bytes, not {expected:,}")
+def _is_set(fields: dict[str, str], key: str) -> bool:
+    return fields.get(key, "").startswith(("T", "t", "1"))
+
+
+def _check_trailer(trailer: bytes, voxels: Array, fields: dict[str, str]) -> None:
+    """The stream is zlib's or, more rarely, gzip's."""
+    is_big = _is_set(fields, "BinaryDataByteOrderMSB") or _is_set(fields, "ElementByteOrderMSB")
+    as_stored = voxels.astype(voxels.dtype.newbyteorder(">" if is_big else "<"), copy=False)
+    if not (
+        int.from_bytes(trailer[4:], "big") == streams.zlib_checksum(as_stored)
+        or int.from_bytes(trailer[:4], "little") == streams.gzip_checksum(as_stored)
+    ):
+        raise damaged("its compressed data is corrupt")

@@ -1,53 +1,52 @@
 """NIfTI files. ITK moves the voxels; the geometry and the check for damage are ours."""
 
 import math
-import os
 import shutil
-import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
-from asmfw.io import toolkit
+from asmfw.io import streams, toolkit
 from asmfw.io.nifti_header import HEADER_BYTES, LAYOUT, geometry_fields, grid_of, parse_header
 from asmfw.io.sources import damaged, suffix_of
 from asmfw.limits import MAX_TEXT_BYTES, check_limit
 
 _SCALAR_BITS = {2: 8, 4: 16, 8: 32, 16: 32, 64: 64, 256: 8, 512: 16, 768: 32, 1024: 64, 1280: 64}
 """By NIfTI's datatype code."""
-_BLOCK_BYTES = 2**20
 
 
 def read_nifti(path: Path) -> Volume:
     with path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
-    with _opened(path, zipped) as stream:
+    with streams.unzipped(path) if zipped else path.open("rb") as stream:
         start = stream.read(HEADER_BYTES)
         header = parse_header(start)
         shape, offset, size = _layout(header)
         start += stream.read(offset - HEADER_BYTES)
     grid = grid_of(header, shape)
 
-    # ITK pads what is missing and ignores gzip's checksum. The trailer holds the length and the
-    # checksum, so the stream is unpacked a second time only where they fail to vouch for it.
-    checksum, length = _gzip_trailer(path) if zipped else (None, path.stat().st_size)
-    if length != (offset + size) % 2**32:
-        _check_stream(path, zipped, offset + size)
-        checksum = None
+    checksum = None
+    if not zipped:
+        streams.check_length(path.stat().st_size, offset + size)
+    elif (trailer := streams.gzip_trailer(path))[1] == (offset + size) % 2**32:
+        checksum = trailer[0]
+    else:
+        streams.check_gzip(path, offset + size)
     with _unmistakable(path, zipped) as alone, toolkit.image_io("Nifti", alone) as io:
         io.SetSFORM_Permissive(True)
         toolkit.read_header(io)
         voxels = toolkit.read_voxels(io, shape)
-    if checksum is not None and checksum != isal_zlib.crc32(voxels.T, isal_zlib.crc32(start)):
-        _check_stream(path, zipped, offset + size)  # Or ITK rescaled, swapped bytes or met NaN.
+    # The checksum also differs where ITK has rescaled, swapped bytes or replaced NaN.
+    if checksum is not None and checksum != streams.gzip_checksum(voxels, header=start):
+        streams.check_gzip(path, offset + size)
     return Volume(voxels, grid)
 
 
@@ -71,7 +70,7 @@ def write_nifti(voxels: Array, grid: Grid, path: Path) -> None:
                 file.seek(0)
                 # No name and no time in the gzip header: the same mask gives the same bytes.
                 with path.open("wb") as raw, igzip.GzipFile("", "wb", 1, raw, mtime=0) as packed:
-                    shutil.copyfileobj(file, packed, _BLOCK_BYTES)
+                    shutil.copyfileobj(file, packed, streams.BLOCK_BYTES)
         if not zipped:
             plain.replace(path)
     finally:
@@ -92,30 +91,6 @@ def _layout(header: Any) -> tuple[tuple[int, ...], int, int]:
     offset = int(header["vox_offset"])
     check_limit("bytes of header", offset, MAX_TEXT_BYTES)
     return tuple(sizes[:3]), offset, math.prod(sizes[:3]) * voxel_bytes
-
-
-@contextmanager
-def _opened(path: Path, zipped: bool) -> Iterator[IO[bytes]]:
-    try:
-        with igzip.open(path) if zipped else path.open("rb") as stream:
-            yield stream
-    except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
-        raise damaged("its compressed data is incomplete or corrupt") from error
-
-
-def _gzip_trailer(path: Path) -> tuple[int, int]:
-    with path.open("rb") as file:
-        file.seek(-8, os.SEEK_END)
-        return struct.unpack("<II", file.read())
-
-
-def _check_stream(path: Path, zipped: bool, expected: int) -> None:
-    with _opened(path, zipped) as stream:
-        found = 0
-        while found <= expected and (block := stream.read(_BLOCK_BYTES)):
-            found += len(block)
-    if found < expected:
-        raise damaged(f"it holds {found:,} of {expected:,} bytes")
 
 
 @contextmanager

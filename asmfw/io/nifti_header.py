@@ -17,7 +17,7 @@ _FIELDS = {
     "dim": ("8i2", 40),
     "datatype": ("i2", 70),
     "bitpix": ("i2", 72),
-    "pixdim": ("4f4", 76),
+    "pixdim": ("8f4", 76),
     "vox_offset": ("f4", 108),
     "xyzt_units": ("u1", 123),
     "qform_code": ("i2", 252),
@@ -58,7 +58,7 @@ def grid_of(header: Any, shape: tuple[int, ...]) -> Grid:
     elif header["qform_code"] > 0:
         affine = _RAS_TO_LPS @ _qform(header)
     else:
-        affine = np.diag([*np.abs(header["pixdim"][1:]), 1.0])
+        affine = np.diag([*np.abs(header["pixdim"][1:4]), 1.0])
     grid = Grid(shape, scale @ affine, {"nifti": numbers})
     skew = np.abs(grid.direction.T @ grid.direction - np.eye(3)).max()
     if skew > _MAX_SKEW:
@@ -78,7 +78,7 @@ def geometry_fields(grid: Grid) -> Mapping[str, Any]:
     axes = axes * np.sign(np.diag(triangle))
     handedness = np.sign(np.linalg.det(axes))
     return {
-        "pixdim": [handedness, *grid.spacing],
+        "pixdim": [handedness, *grid.spacing, 0, 0, 0, 0],
         "xyzt_units": 2,
         "qform_code": 1,
         "sform_code": 1,
@@ -102,7 +102,7 @@ def _qform(header: Any) -> Array:
     vector /= np.sqrt(scalar**2 + vector @ vector)
     cross = np.cross(np.eye(3), vector)
     rotation = np.eye(3) + 2 * scalar * cross + 2 * cross @ cross
-    handedness, *spacing = header["pixdim"]
+    handedness, *spacing = header["pixdim"][:4]
     affine = np.eye(4)
     affine[:3, :3] = rotation * np.abs(spacing) * [1, 1, -1 if handedness < 0 else 1]
     affine[:3, 3] = header["qoffset"]

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -45,23 +46,28 @@ def _from_fcsv(path: Path) -> Array:
     text = read_text(path)
     stated = re.search(r"^#\s*CoordinateSystem\s*=\s*(\w+)", text, re.MULTILINE)
     system = stated[1] if stated else "RAS"
-    points = [
-        _point(number, next(csv.reader([line[:4096]])), [1, 2, 3])
+    rows = [
+        (number, next(csv.reader([line[:4096]])))
         for number, line in enumerate(text.splitlines(), start=1)
         if line.strip() and not line.startswith("#")
     ]
+    points = [_point(*row, [1, 2, 3], plain_number) for row in rows]
     return to_lps(coordinates(points), _FCSV_SYSTEMS.get(system, system))
 
 
 def _from_table(path: Path) -> Array:
     table = read_table(path, lambda cells: _axes(cells) is not None)
     if table is not None and (axes := _axes(table.header)):
-        columns, system = axes
-        return to_lps(coordinates([_point(*row, columns) for row in table.rows]), system)
-    table = read_table(path, lambda cells: len(cells) == 3 and all(map(plain_number, cells)))
-    if table is None or table.header_line != 1:
-        raise InputError("no row names the columns. Start with one that has x, y and z.")
-    return coordinates([_point(*row, [0, 1, 2]) for row in [(1, table.header), *table.rows]])
+        (columns, system), rows = axes, table.rows
+    else:
+        table = read_table(path, lambda cells: len(cells) == 3 and all(map(plain_number, cells)))
+        if table is None or table.header_line != 1:
+            raise InputError("no row names the columns. Start with one that has x, y and z.")
+        columns, system, rows = [0, 1, 2], "LPS", [(1, table.header), *table.rows]
+    for row in rows:
+        if overflow := table.overflow(*row):
+            raise InputError(overflow)
+    return to_lps(coordinates([_point(*row, columns, table.number) for row in rows]), system)
 
 
 def _axes(header: list[str]) -> tuple[list[int], str] | None:
@@ -72,11 +78,13 @@ def _axes(header: list[str]) -> tuple[list[int], str] | None:
     return None
 
 
-def _point(line: int, cells: list[str], columns: list[int]) -> list[float]:
+def _point(
+    line: int, cells: list[str], columns: list[int], parse: Callable[[str], str | None]
+) -> list[float]:
     point = []
     for column in columns:
         text = cells[column].strip() if column < len(cells) else ""
-        if (number := plain_number(text)) is None:
-            raise InputError(f"line {line}: '{text}' is not a number. Give three coordinates.")
+        if (number := parse(text)) is None:
+            raise InputError(f"line {line}: '{text}' is not a number. Write it as in -12.5.")
         point.append(float(number))
     return point

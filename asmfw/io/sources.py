@@ -18,7 +18,7 @@ NIFTI_SUFFIXES = (".nii.gz", ".nii")
 NRRD_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr")
 METAIMAGE_SUFFIXES = (".mha", ".mhd")
 VOLUME_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
-MESH_SUFFIXES = (".ply", ".stl", ".vtk", ".obj", ".off")
+MESH_SUFFIXES = (".ply", ".stl", ".vtk", ".obj")
 
 
 @runtime_checkable

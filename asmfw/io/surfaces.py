@@ -7,7 +7,7 @@ from asmfw.errors import InputError
 
 
 def closed_surface(vertices: Array, faces: Array) -> tuple[Array, Array]:
-    """Merge repeated vertices and drop unused ones, keeping their order; then turn faces outward."""
+    """Merge repeated vertices and drop unused ones, in order, and turn faces outward."""
     _, first, group = np.unique(vertices + 0.0, axis=0, return_index=True, return_inverse=True)
     faces = first[group.ravel()][faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]

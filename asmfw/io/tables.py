@@ -29,6 +29,18 @@ class Table:
     """Each row that is not empty, with its line number. Cells are stripped."""
     delimiter: str
 
+    def number(self, text: str) -> str | None:
+        """`plain_number`, but 1,234 is not one unless semicolons show what its comma means."""
+        is_unclear = self.delimiter != ";" and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text)
+        return None if is_unclear else plain_number(text)
+
+    def overflow(self, line: int, cells: list[str]) -> str | None:
+        """The complaint about a row that is longer than the header, if this one is."""
+        if not any(cells[len(self.header) :]):
+            return None
+        remedy = f"Quote any cell that holds a '{self.delimiter}'."
+        return f"line {line} has more cells than the header. {remedy}"
+
 
 def write_table(path: PathLike, rows: Sequence[Mapping[str, object]]) -> None:
     """Write CSV with the columns in the order first seen. None and NaN leave a cell empty.

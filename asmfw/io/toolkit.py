@@ -9,8 +9,10 @@ import ctypes
 import importlib
 import math
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +45,10 @@ _open_count = 0
 _warnings_were_on = True
 
 
+@cache
 def _wrapped(module: str, name: str) -> Any:
     with _lock:
+        warnings.filterwarnings("ignore", "builtin type .* has no __module__")  # SWIG's own.
         return getattr(importlib.import_module(f"itk.{module}Python"), name)
 
 

@@ -1,0 +1,59 @@
+"""Checks on compressed voxels. ITK pads a stream that ends early, and ignores its checksum.
+
+A stream ends in the checksum of its content. If that fits the voxels that ITK gave, they are
+whole, and nothing need be unpacked a second time.
+"""
+
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from isal import igzip, isal_zlib
+
+from asmfw.arrays import Array
+from asmfw.io.sources import damaged
+
+BLOCK_BYTES = 2**20
+
+
+def gzip_trailer(path: Path) -> tuple[int, int]:
+    """The checksum and the length, modulo 2**32, that end a gzip file."""
+    with path.open("rb") as file:
+        file.seek(-8, os.SEEK_END)
+        return struct.unpack("<II", file.read())
+
+
+def gzip_checksum(voxels: Array, *, header: bytes = b"") -> int:
+    return isal_zlib.crc32(voxels.T, isal_zlib.crc32(header))
+
+
+def zlib_checksum(voxels: Array) -> int:
+    return isal_zlib.adler32(voxels.T)
+
+
+@contextmanager
+def unzipped(path: Path, start: int = 0) -> Iterator[IO[bytes]]:
+    with path.open("rb") as file:
+        file.seek(start)
+        try:
+            with igzip.open(file) as stream:
+                yield stream
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+            raise damaged("its compressed data is incomplete or corrupt") from error
+
+
+def check_gzip(path: Path, expected: int, start: int = 0) -> None:
+    """Unpack the stream, which must be sound and hold at least `expected` bytes."""
+    found = 0
+    with unzipped(path, start) as stream:
+        while found <= expected + BLOCK_BYTES and (block := stream.read(BLOCK_BYTES)):
+            found += len(block)
+    check_length(found, expected)
+
+
+def check_length(found: int, expected: int) -> None:
+    if found < expected:
+        raise damaged(f"it holds {max(found, 0):,} of {expected:,} bytes")

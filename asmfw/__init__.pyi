@@ -24,7 +24,9 @@ from .geometry.grid import Grid as Grid
 from .geometry.grid import transform as transform
 from .geometry.isosurface import even_surface as even_surface
 from .geometry.isosurface import isosurface as isosurface
+from .geometry.isosurface import pieces_of as pieces_of
 from .geometry.isosurface import relaxed as relaxed
+from .geometry.isosurface import remeshed as remeshed
 from .geometry.isosurface import smooth_field as smooth_field
 from .geometry.isosurface import snapped as snapped
 from .geometry.linear_model import LinearModel as LinearModel
@@ -35,6 +37,7 @@ from .geometry.outlines import ring_on as ring_on
 from .geometry.outlines import trace as trace
 from .geometry.pose import similarity as similarity
 from .geometry.prompt import Prompt as Prompt
+from .geometry.remeshing import collapse_edges as collapse_edges
 from .geometry.rings import Rings as Rings
 from .geometry.sampling import sample_frames as sample_frames
 from .geometry.shape import Shape as Shape

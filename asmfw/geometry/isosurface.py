@@ -1,5 +1,8 @@
 """A mask's smooth surface: as a field whose 0.5 level it is, and as a mesh."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy import ndimage
 
@@ -49,24 +52,64 @@ def snapped(shape: Shape, field: Volume, reach: float) -> Shape:
 
 def even_surface(field: Volume, landmarks: int) -> Shape:
     """A mesh of the field's 0.5 level with exactly `landmarks` evenly spread vertices."""
-    from asmfw.geometry.remeshing import collapse_edges, flip_edges
+    from asmfw.geometry.remeshing import subdivide
 
     shape = isosurface(field)
     edge = np.sqrt(_area(shape) / landmarks)
-    # A lattice of the patient's axes makes the mesh independent of the voxel order.
-    grid = Grid.around(shape.points, min(0.6 * edge, field.spacing.min()), margin=edge)
-    shape = isosurface(field.resampled(grid))
-    while len(shape.points) > landmarks:
-        goal = max(landmarks, int(0.7 * len(shape.points)))
-        vertices, faces = collapse_edges(shape.points, shape.topology.faces, goal)
+    pieces, euler = pieces_of(shape)
+    # A lattice of the patient's axes makes the mesh independent of the voxel order. It may pinch
+    # off a crumb, which is dropped, or make a handle, and then another lattice is tried.
+    for spacing in min(0.6 * edge, field.spacing.min()) * np.array([1.0, 0.9, 0.8, 0.7]):
+        fine = isosurface(field.resampled(Grid.around(shape.points, spacing, margin=edge)))
+        fine = _largest(fine, pieces.max() + 1)
+        if pieces_of(fine)[1] == euler:
+            shape = fine
+            break
+    while len(shape.points) < landmarks:
+        vertices, faces = subdivide(*shape.mesh)
+        shape = Shape(vertices, Surface(faces))
+    return remeshed(shape, landmarks, partial(snapped, field=field, reach=edge))
+
+
+def remeshed(shape: Shape, landmarks: int, project: Callable[[Shape], Shape]) -> Shape:
+    """A finer mesh thinned to `landmarks` even vertices, which `project` keeps on its surface."""
+    from asmfw.geometry.remeshing import collapse_edges
+
+    while (surplus := len(shape.points) - landmarks) > 0:
+        goal = max(landmarks + surplus // 2, int(0.7 * len(shape.points)))
+        vertices, faces, _ = collapse_edges(shape.points, shape.topology.faces, goal)
         if len(vertices) == len(shape.points):
             raise InputError(f"{landmarks} landmarks are too few for this surface. Ask for more.")
         shape = Shape(vertices, Surface(faces))
-    for _ in range(8):
-        shape = Shape(shape.points, Surface(flip_edges(shape.points, shape.topology.faces)))
-        shape = snapped(relaxed(shape), field, edge)
+        # Crevices too narrow for the mesh shrink here, so that the next collapses remove them.
+        if surplus < 2 * landmarks:
+            shape = _tidied(shape, project)
+    for _ in range(3):
+        shape = _tidied(shape, project)
     surface = Surface(shape.topology.faces)
     return Shape(surface.unfolded(shape.points), surface)
+
+
+def _tidied(shape: Shape, project: Callable[[Shape], Shape]) -> Shape:
+    from asmfw.geometry.remeshing import flip_edges
+
+    surface = Surface(flip_edges(*shape.mesh))
+    points = project(relaxed(Shape(shape.points, surface))).points
+    return Shape(surface.unfolded(points, attempts=15), surface)
+
+
+def pieces_of(shape: Shape) -> tuple[Array, int]:
+    """Which piece of a closed mesh each vertex is in, and the count of pieces less handles."""
+    from scipy.sparse.csgraph import connected_components
+
+    _, pieces = connected_components(shape.topology.neighbour_mean)
+    return pieces, (2 * len(shape.points) - len(shape.topology.faces)) // 4
+
+
+def _largest(shape: Shape, count: int) -> Shape:
+    pieces, faces = pieces_of(shape)[0], shape.topology.faces
+    kept = np.isin(pieces, np.argsort(-np.bincount(pieces), kind="stable")[:count])
+    return Shape(shape.points[kept], Surface((np.cumsum(kept) - 1)[faces[kept[faces[:, 0]]]]))
 
 
 def relaxed(shape: Shape) -> Shape:

@@ -6,8 +6,11 @@ from asmfw.arrays import Array
 from asmfw.compiling import compiled, kernel
 
 
-def collapse_edges(vertices: Array, faces: Array, goal: int) -> tuple[Array, Array]:
-    """Merge the ends of the shortest edges that do not touch, leaving `goal` vertices or more."""
+def collapse_edges(vertices: Array, faces: Array, goal: int) -> tuple[Array, Array, Array]:
+    """Merge the ends of the shortest edges that do not touch, leaving `goal` vertices or more.
+
+    Gives the vertices, the faces and the new number of each old vertex.
+    """
     starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     lengths = np.linalg.norm(vertices[starts] - vertices[ends], axis=1)
     # Rounded, so that last digits do not decide between the lattice's many equal edges.
@@ -22,7 +25,16 @@ def collapse_edges(vertices: Array, faces: Array, goal: int) -> tuple[Array, Arr
     vertices[into[merged]] = (vertices[into[merged]] + vertices[merged]) / 2
     kept, numbers = np.unique(into, return_inverse=True)
     faces = numbers[faces]
-    return vertices[kept], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    return vertices[kept], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], numbers
+
+
+def subdivide(vertices: Array, faces: Array) -> tuple[Array, Array]:
+    """Each triangle as four."""
+    ends = np.sort([faces, np.roll(faces, -1, axis=1)], axis=0).reshape(2, -1)
+    edges, numbers = np.unique(ends, axis=1, return_inverse=True)
+    middles = numbers.reshape(-1, 3) + len(vertices)
+    corners = np.stack([faces, middles, np.roll(middles, 1, axis=1)], axis=-1).reshape(-1, 3)
+    return np.r_[vertices, vertices[edges].mean(axis=0)], np.r_[corners, middles]
 
 
 def flip_edges(vertices: Array, faces: Array) -> Array:

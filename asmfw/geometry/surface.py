@@ -60,10 +60,10 @@ class Surface(Topology):
         facing = np.einsum("fcx,fx->fc", self.normals(points)[self.faces], areas).min(axis=1)
         return facing <= 1e-4 * np.linalg.norm(areas, axis=1).mean()
 
-    def unfolded(self, points: Array) -> Array:
-        """The points, relaxed round folded faces until none is left."""
+    def unfolded(self, points: Array, attempts: int = 60) -> Array:
+        """The points, relaxed round folded faces until none is left or the attempts run out."""
         points = points.copy()
-        for attempt in range(200):
+        for attempt in range(attempts):
             loose = np.zeros(len(points))
             loose[self.faces[self.folded(points)]] = 1
             if not loose.any():

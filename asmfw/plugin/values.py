@@ -40,7 +40,7 @@ class Label(Protocol):
     def id(self) -> str: ...
 
     def mask(self) -> Volume:
-        """One solid for each part, in a border of zeros, without islands or cavities."""
+        """One solid for each part, in a border of zeros, without islands, cavities or handles."""
 
     def drawn(self) -> Volume:
         """The label as it was drawn, which may be on only some slices."""

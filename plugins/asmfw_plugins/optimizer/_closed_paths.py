@@ -41,7 +41,8 @@ def cheapest_closed_paths(costs: Array, penalty: float) -> Array:
         for i in range(points - 1, -1, -1):
             best, least = 0, np.inf
             for c in range(candidates):
-                if (cost := total[i, c, first] + penalty * abs(c - after)) < least:
+                cost = total[i, c, first] + penalty * abs(c - after)
+                if cost < least:
                     best, least = c, cost
-            paths[ring, i] = after = best
+            paths[ring, i], after = best, best
     return paths

@@ -1,0 +1,14 @@
+from .completion import complete as complete
+from .covariates import with_covariates as with_covariates
+from .curves import Curve as Curve
+from .curves import compactness as compactness
+from .curves import generalisation as generalisation
+from .curves import specificity as specificity
+from .distances import surface_distance as surface_distance
+from .effects import Effect as Effect
+from .effects import effect_of as effect_of
+from .per_case import case_table as case_table
+from .per_case import scores as scores
+from .ranking import Outlier as Outlier
+from .ranking import outliers as outliers
+from .sampling import sample as sample

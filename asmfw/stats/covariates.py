@@ -1,0 +1,85 @@
+"""From a manifest's column to the numbers that a test needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.cohort.cohort import Cohort
+from asmfw.errors import InputError, suggestion
+from asmfw.io.tables import plain_number
+from asmfw.model.model import Model, TrainingShape
+from asmfw.stats.training import training_cases
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?", "."}
+
+
+@dataclass(frozen=True, eq=False)
+class Covariate:
+    name: str
+    rows: Array
+    """The training cases that have a value."""
+    values: Array
+    """For each of `rows`: its number, or 0 or 1 for its group."""
+    groups: tuple[str, ...]
+    """The two groups' names. Empty for a number."""
+
+
+def with_covariates(model: Model, cohort: Any) -> Model:
+    """The model, with the covariates that a manifest gives its cases. Only `id` is required."""
+    cases = training_cases(model, "adding covariates")
+    given = {it.id: it.covariates for it in Cohort.open(cohort, needs=(), check_files=False)}
+    if not any(case.id in given for case in cases):
+        raise InputError(f"the covariates name none of the model's cases, such as {cases[0].id}.")
+    merged = [replace(it, covariates={**it.covariates, **given.get(it.id, {})}) for it in cases]
+    return replace(model, training=tuple(merged))
+
+
+def read_covariate(cases: Sequence[TrainingShape], column: str) -> Covariate:
+    """Two distinct values are groups, and more must be numbers. Letter case is ignored."""
+    tables = [{"mirror": str(case.mirror).lower(), **case.covariates} for case in cases]
+    known = list(dict.fromkeys(name for table in tables for name in table))
+    matches = [name for name in known if name.casefold() == column.strip().casefold()]
+    if not matches:
+        raise InputError(f"the training cases have no '{column}'. {suggestion(column, known)}")
+    name = column if column in matches else matches[0]
+    cells = {row: table.get(name, "").strip() for row, table in enumerate(tables)}
+    cells = {row: text for row, text in cells.items() if text.casefold() not in _MISSING}
+    keys = {row: _key(text) for row, text in cells.items()}
+    levels = sorted(set(keys.values()), key=lambda key: (isinstance(key, str), key))
+    members = [[row for row in keys if keys[row] == level] for level in levels[:7]]
+    names = tuple(cells[rows[0]] for rows in members)
+    if len(levels) < 2:
+        held = f"is '{names[0]}' wherever it is filled in" if names else "is empty"
+        raise InputError(f"'{name}' {held}. Choose a column with two groups, or with numbers.")
+    if len(levels) == 2:
+        for group, rows in zip(names, members, strict=True):
+            if len({cases[row].subject for row in rows}) < 2:
+                raise InputError(
+                    f"case {cases[rows[0]].id}: its subject is the only one whose '{name}' is "
+                    f"'{group}'. A group needs two or more: correct the value, or add cases."
+                )
+        values = [float(key == levels[1]) for key in keys.values()]
+        return Covariate(name, np.array(list(keys)), np.array(values), names)
+    words = [row for row, key in keys.items() if isinstance(key, str)]
+    if len(words) > len(keys) / 2:
+        listed = ", ".join(names[:6]) + (", ..." if len(levels) > 6 else "")
+        raise InputError(
+            f"'{name}' has {len(levels)} groups ({listed}), and two can be compared. Empty the "
+            "cells of the others, or merge them."
+        )
+    if words:
+        raise InputError(
+            f"case {cases[words[0]].id}: its '{name}' is '{cells[words[0]]}', where others have "
+            "numbers. Correct the cell, or empty it."
+        )
+    if len({cases[row].subject for row in keys}) < 3:
+        raise InputError(f"fewer than three subjects have a '{name}'. Fill in more, or add cases.")
+    return Covariate(name, np.array(list(keys)), np.array(list(keys.values())), ())
+
+
+def _key(text: str) -> float | str:
+    number = plain_number(text)
+    return text.casefold() if number is None else float(number)

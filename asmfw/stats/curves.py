@@ -1,0 +1,109 @@
+"""Compactness, generalisation and specificity, against the number of modes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.errors import InputError
+from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.shape import Shape
+from asmfw.model.model import Model
+from asmfw.pipeline.fingerprint import random_stream
+from asmfw.stats.distances import surface_distance
+from asmfw.stats.sampling import sample
+from asmfw.stats.training import (
+    group_means,
+    held_out_folds,
+    mean_and_interval,
+    subjects_of,
+    training_cases,
+)
+
+_PROBES = 250
+_SHORTLIST = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    modes: Array
+    """(n,): how many leading modes the model was given."""
+    mean: Array
+    low: Array
+    """With `high`, the 95% interval of the mean. Compactness has none: all three are equal."""
+    high: Array
+
+
+def compactness(model: Model) -> Curve:
+    """The share, from 0 to 1, of the model's variance that its leading modes hold."""
+    variances = model.shape_model.variances
+    share = np.cumsum(variances) / variances.sum()
+    return Curve(np.arange(1, len(share) + 1), share, share, share)
+
+
+def generalisation(
+    model: Model,
+    *,
+    modes: Sequence[int] | None = None,
+    folds: int = 10,
+    most_cases: int = 100,
+    random_state: int = 0,
+) -> Curve:
+    """The mean distance, in mm, from a left-out shape to its reconstruction.
+
+    Subjects are left out in `folds` folds, and the recipe's shape model is learned from the
+    rest. Folds stop once `most_cases` have been tested. The landmarks stay those of the whole
+    cohort: to compare correspondence methods, use :func:`asmfw.evaluate`.
+    """
+    held_out = held_out_folds(model, "generalisation", folds, random_state)
+    aligned, subjects = model.alignment[0], subjects_of(model.training)
+    learn = model.recipe.stages[0].shape.fit if model.recipe else LinearModel.from_shapes
+    tested = np.zeros(len(aligned), bool)
+    others: dict[int, LinearModel] = {}
+    for held in held_out:
+        if tested.sum() < most_cases:
+            rest = learn([aligned[row] for row in np.flatnonzero(~held)])
+            others |= dict.fromkeys(np.flatnonzero(held).tolist(), rest)
+            tested |= held
+    counts = mode_counts(modes, min(len(rest.variances) for rest in others.values()))
+    errors = np.zeros((len(aligned), len(counts)))
+    for row, rest in others.items():
+        shape = model.training[row].shape
+        fits = (rest.truncated(count).fit(shape) for count in counts)
+        errors[row] = [surface_distance(fit, shape, probes=_PROBES) for fit in fits]
+    return Curve(counts, *mean_and_interval(group_means(errors[tested], subjects[tested])))
+
+
+def specificity(
+    model: Model, *, modes: Sequence[int] | None = None, samples: int = 30, random_state: int = 0
+) -> Curve:
+    """The mean distance, in mm at the mean size, from a random shape to the nearest real one."""
+    training_cases(model, "specificity")
+    if samples < 1:
+        raise InputError("specificity needs at least one sample.")
+    aligned = model.alignment[0]
+    points = np.array([shape.points for shape in aligned], dtype=np.float32)
+    counts = mode_counts(modes, len(model.shape_model.variances))
+
+    def to_nearest(shape: Shape) -> float:
+        # Gaps along the normals pick the few that are worth measuring in full.
+        change = points - shape.points.astype(np.float32)
+        gaps = np.abs(np.einsum("clx,lx->cl", change, shape.normals.astype(np.float32)))
+        nearest = np.argsort(gaps.mean(axis=1))[:_SHORTLIST]
+        return min(surface_distance(shape, aligned[row], probes=_PROBES) for row in nearest)
+
+    # Every count gets the same draws, so that chance does not bend the curve.
+    seed = int(random_stream(random_state, "specificity").integers(2**32))
+    drawn = (sample(model, samples, modes=count, random_state=seed) for count in counts)
+    distances = np.array([list(map(to_nearest, shapes)) for shapes in drawn])
+    return Curve(counts, *mean_and_interval(distances.T))
+
+
+def mode_counts(modes: Sequence[int] | None, available: int) -> Array:
+    """Those asked for, as far as there are modes; by default up to eight, dense at the start."""
+    if modes is None:
+        modes = np.geomspace(1, max(available, 1), 8).round().astype(int).tolist()
+    if not len(modes) or min(modes) < 0:
+        raise InputError("give at least one number of modes, and none that is negative.")
+    return np.unique(np.minimum(modes, available))

@@ -1,0 +1,40 @@
+"""Distances between surfaces. Landmarks that slide or crowd together do not change them."""
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.geometry.shape import Shape
+
+_PLASTIC = 1.324717957244746  # Multiples of its inverse powers fill a square evenly.
+
+
+def area_vectors(shape: Shape) -> Array:
+    """Each face's outward normal (faces, 3), as long as its area."""
+    a, b, c = (shape.points.take(corner, axis=0) for corner in shape.topology.faces.T)
+    return np.cross(b - a, c - a) / 2
+
+
+def spread_points(shape: Shape, count: int) -> Array:
+    """Points (count, 3) of the surface that each stand for an equal area."""
+    areas = np.cumsum(np.linalg.norm(area_vectors(shape), axis=1))
+    steps = np.arange(count) + 0.5
+    # Not equal steps, which would keep time with the rows of a regular mesh.
+    places = (np.arange(count) + steps * np.pi % 1) / count
+    faces = shape.topology.faces[np.searchsorted(areas, places * areas[-1])]
+    s, t = np.sqrt(steps / _PLASTIC % 1), steps / _PLASTIC**2 % 1
+    return np.einsum("nc,ncx->nx", np.c_[1 - s, s * (1 - t), s * t], shape.points[faces])
+
+
+def distances_to(shape: Shape, points: Array) -> Array:
+    """From points (n, 3) to the surface between the landmarks. A tube's lids are not part of it."""
+    from asmfw.geometry.triangles import closest_points
+
+    nearest = closest_points(shape.points, shape.topology.faces, points)[0]
+    return np.linalg.norm(nearest - points, axis=1)
+
+
+def surface_distance(one: Shape, other: Shape, *, probes: int = 2000) -> float:
+    """The mean distance in mm, over both surfaces' areas, from `probes` points on each."""
+    there = distances_to(other, spread_points(one, probes))
+    back = distances_to(one, spread_points(other, probes))
+    return float(there.mean() + back.mean()) / 2

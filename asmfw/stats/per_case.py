@@ -1,0 +1,31 @@
+"""Each training case's place along the modes, and its size."""
+
+from typing import Any
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.model.model import Model
+from asmfw.stats.training import training_cases
+
+
+def scores(model: Model) -> Array:
+    """(cases, modes), in standard deviations. There are fewer modes than cases."""
+    cases = training_cases(model, "scoring the cases")
+    linear = model.shape_model.truncated(len(cases) - 1)
+    coefficients = [linear.project(shape.points) for shape in model.alignment[0]]
+    return np.array(coefficients) / np.sqrt(linear.variances)
+
+
+def case_table(model: Model) -> list[dict[str, Any]]:
+    """A row for each training case: volume, a tube's measures, scores and covariates."""
+    rows = []
+    for case, case_scores in zip(model.training, scores(model), strict=True):
+        shape = case.shape.mirrored() if case.mirror else case.shape
+        row = {"id": case.id, "subject": case.subject, "mirror": case.mirror}
+        row |= {"volume_ml": shape.volume / 1000, **shape.topology.measures(shape.points)}
+        modes = {f"mode_{n}": float(score) for n, score in enumerate(case_scores, 1)}
+        for name, value in case.covariates.items():
+            row[f"covariate_{name}" if name in row or name in modes else name] = value
+        rows.append(row | modes)
+    return rows

@@ -9,7 +9,11 @@ from asmfw.arrays import Array, Arrays, frozen
 from asmfw.errors import PluginError
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
 from asmfw.plugin.base import Plugin
+from asmfw.plugin.values import FitState
+
+_ROUNDING = 1e-4
 
 
 def fault(plugin: Plugin, what: str) -> PluginError:
@@ -20,7 +24,7 @@ def fault(plugin: Plugin, what: str) -> PluginError:
 
 
 def checked_array(plugin: Plugin, what: str, values: Any, shape: tuple[int, ...]) -> Array:
-    array = np.asarray(values)
+    array = _as_array(plugin, what, values)
     if array.shape != shape:
         raise fault(plugin, f"{what} of shape {array.shape} instead of {shape}")
     if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
@@ -41,7 +45,26 @@ def checked_model(plugin: Plugin, model: Any, landmarks: int) -> LinearModel:
     checked_shape(plugin, model.mean, landmarks)
     checked_array(plugin, "variances", model.variances, (model.variances.size,))
     checked_array(plugin, "a basis", model.basis, (3 * landmarks, model.variances.size))
+    if (model.variances <= 0).any():
+        raise fault(plugin, "variances that are not above zero")
     return model
+
+
+def checked_fit(plugin: Plugin, state: Any, landmarks: int) -> FitState:
+    """An initializer's start, or an optimizer's state."""
+    if not isinstance(state, FitState):
+        raise fault(plugin, f"a {type(state).__name__} instead of a FitState")
+    checked_shape(plugin, state.shape, landmarks)
+    if state.confidence is not None:
+        _check_shares(plugin, "confidences", state.confidence, (landmarks,))
+    return state
+
+
+def checked_probability(plugin: Plugin, probability: Any) -> Volume:
+    if not isinstance(probability, Volume):
+        raise fault(plugin, f"a {type(probability).__name__} instead of a Volume")
+    _check_shares(plugin, "probabilities", probability.array, probability.grid.shape)
+    return probability
 
 
 def checked_state(plugin: Plugin, state: Any) -> Arrays:
@@ -51,7 +74,20 @@ def checked_state(plugin: Plugin, state: Any) -> Arrays:
     for name, values in state.items():
         if not (isinstance(name, str) and name.isidentifier() and not name.startswith("__")):
             raise fault(plugin, f"an array called {name!r}, which is not a plain name")
-        array = np.asarray(values)
-        if array.dtype.kind not in "biuf" or np.isnan(array).any():
+        array = _as_array(plugin, f"the array '{name}'", values)
+        if array.dtype.kind not in "biuf" or array.itemsize > 8 or np.isnan(array).any():
             raise fault(plugin, f"the array '{name}' with NaN or non-numeric values")
     return {name: frozen(values, None) for name, values in state.items()}
+
+
+def _as_array(plugin: Plugin, what: str, values: Any) -> Array:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise fault(plugin, f"{what} with rows of different lengths") from None
+
+
+def _check_shares(plugin: Plugin, what: str, values: Any, shape: tuple[int, ...]) -> None:
+    array = checked_array(plugin, what, values, shape)
+    if array.min() < -_ROUNDING or array.max() > 1 + _ROUNDING:
+        raise fault(plugin, f"{what} from {array.min():.3g} to {array.max():.3g}, not 0 to 1")

@@ -1,18 +1,23 @@
 """The installed plugins, recipes and specs. One bad package never hides the others."""
 
 import inspect
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import pluggy
 
 from asmfw.errors import InputError, suggestion
+from asmfw.geometry.topology import TopologyKind
 from asmfw.plugin import hookspec
 from asmfw.plugin.base import API_VERSION, Plugin
-from asmfw.plugin.interfaces import INTERFACES
+from asmfw.plugin.interfaces import INTERFACES, Initializer
+
+_TOPOLOGIES = get_args(TopologyKind)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Registry:
             try:
                 self.add_package(point.load(), *origin)
             except (Exception, SystemExit) as error:
-                reason = f"{type(error).__name__}: {error}"
+                reason = f"{type(error).__name__}: {error}".rstrip(".")
                 self.problems.append(f"{origin[0]} ({point.value}) was not loaded: {reason}")
 
     def add_package(self, module: Any, package: str, version: str) -> None:
@@ -49,30 +54,38 @@ class Registry:
         manager.add_hookspecs(hookspec)
         manager.register(module)
         manager.check_pending()
-        for plugins in manager.hook.asmfw_plugins():
-            for plugin in plugins:
-                self.add(plugin, package, version)
-        for kind, known, hook in (
-            ("recipe", self.recipes, manager.hook.asmfw_recipes),
-            ("spec", self.specs, manager.hook.asmfw_specs),
-        ):
-            for path in (Path(path) for paths in hook() for path in paths):
-                if known.setdefault(path.stem, path) != path:
+        # Every hook runs before anything is added, so a package that fails leaves nothing behind.
+        plugins = list(chain(*manager.hook.asmfw_plugins()))
+        recipes = list(map(Path, chain(*manager.hook.asmfw_recipes())))
+        specs = list(map(Path, chain(*manager.hook.asmfw_specs())))
+        for plugin in plugins:
+            self.add(plugin, package, version)
+        for kind, known, paths in (("recipe", self.recipes, recipes), ("spec", self.specs, specs)):
+            for path in paths:
+                owner = self.plugins.get(path.stem)
+                foreign = kind == "spec" and owner is not None and owner.package != package
+                if not path.is_file():
+                    self.problems.append(f"{package}: the {kind} {path} is missing")
+                elif foreign or known.setdefault(path.stem, path) != path:
                     self.problems.append(f"{package}: the {kind} name '{path.stem}' is taken")
 
     def add(self, plugin: type[Plugin], package: str = "", version: str = "") -> None:
-        if not (inspect.isclass(plugin) and issubclass(plugin, tuple(INTERFACES.values()))):
-            problem = f"{plugin!r} is not a class of one of the five interfaces"
-        elif not isinstance(getattr(plugin, "name", None), str):
-            problem = f"{plugin.__name__} has no name"
-        elif inspect.isabstract(plugin):
-            problem = f"'{plugin.name}' lacks {', '.join(sorted(plugin.__abstractmethods__))}"
-        elif plugin.name in self.plugins:
-            problem = f"the name '{plugin.name}' is taken by {self.plugins[plugin.name].package}"
+        if problem := self.objection(plugin):
+            self.problems.append(f"{package}: {problem}")
         else:
             self.plugins[plugin.name] = Entry(plugin, package, version)
-            return
-        self.problems.append(f"{package}: {problem}")
+
+    def objection(self, plugin: Any) -> str | None:
+        """Why the class cannot be added. One from a script may replace another from a script."""
+        if problem := defect(plugin):
+            return problem
+        if plugin.name in self.plugins and (owner := self.plugins[plugin.name].package):
+            return f"the name '{plugin.name}' is taken by {owner}"
+        return None
+
+    def notes(self) -> str:
+        """The problems, as sentences for the end of a message about a missing plugin."""
+        return "".join(f" Note that {problem}." for problem in self.problems)
 
     def find(self, name: str, interface: str | None = None) -> Entry:
         known = {
@@ -82,9 +95,32 @@ class Registry:
         }
         if name not in known:
             what = f"{interface} plugin" if interface else "plugin"
-            broken = "".join(f" Note that {problem}." for problem in self.problems)
-            raise InputError(f"there is no {what} '{name}'. {suggestion(name, known)}{broken}")
+            hint = suggestion(name, known) + self.notes()
+            raise InputError(f"there is no {what} '{name}'. {hint}")
         return known[name]
+
+
+def defect(plugin: Any) -> str | None:
+    """What keeps a class from being a plugin at all."""
+    if not (inspect.isclass(plugin) and issubclass(plugin, tuple(INTERFACES.values()))):
+        return f"{plugin!r} is not a class of one of the five interfaces"
+    name = getattr(plugin, "name", None)
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name)):
+        return f"{plugin.__name__} needs a `name` of letters, digits and hyphens"
+    if inspect.isabstract(plugin):
+        return f"'{name}' lacks {', '.join(sorted(plugin.__abstractmethods__))}"
+    if not _words(plugin.topologies) or not set() < {*plugin.topologies} <= {*_TOPOLOGIES}:
+        return f"the topologies of '{name}' must be a tuple with some of {_TOPOLOGIES}"
+    if not _words(plugin.capabilities):
+        return f"the capabilities of '{name}' must be a set of words"
+    if issubclass(plugin, Initializer) and not hasattr(plugin, "needs"):
+        return f"'{name}' lacks `needs`, which says what prompt it starts from"
+    return None
+
+
+def _words(value: Any) -> bool:
+    collection = isinstance(value, tuple | list | set | frozenset)
+    return collection and all(isinstance(word, str) for word in value)
 
 
 @cache
@@ -101,7 +137,6 @@ def _origin(point: metadata.EntryPoint) -> tuple[str, str]:
 
 def register(plugin: type[Plugin]) -> None:
     """Make a class from a script or notebook known by its name, in this process only."""
-    known = registry().plugins
-    if plugin.name in known and known[plugin.name].package:
-        raise InputError(f"the name '{plugin.name}' is taken by {known[plugin.name].package}.")
-    known[plugin.name] = Entry(plugin, "", "")
+    if problem := registry().objection(plugin):
+        raise InputError(f"{problem}.")
+    registry().add(plugin)

@@ -40,7 +40,7 @@ class Case:
     def __post_init__(self) -> None:
         with self._named():
             seed = None if self.seed is None else Prompt(seed=np.asarray(self.seed)).seed
-        tidied = {
+        tidied: dict[str, object] = {
             "id": str(self.id),
             "value": None if self.value in (None, "") else str(self.value),
             "mirror": bool(self.mirror),

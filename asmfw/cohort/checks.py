@@ -9,7 +9,9 @@ from pathlib import Path
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError
 
-_UNSAFE = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|^\s*$|^(con|prn|aux|nul|com\d|lpt\d)$', re.I)
+_FORBIDDEN = '/\\:*?"<>|' if os.name == "nt" else "/\\"
+_DEVICES = r"|^(con|prn|aux|nul|com\d|lpt\d)$" if os.name == "nt" else ""
+_UNSAFE = re.compile(rf"[{re.escape(_FORBIDDEN)}\x00-\x1f\x7f]|^\.|^\s*$" + _DEVICES, re.I)
 _MAX_ID_BYTES = 200
 _PROBLEMS_LISTED = 50
 
@@ -26,14 +28,14 @@ def report(problems: Sequence[str]) -> None:
 
 
 def id_problems(cases: Sequence[Case]) -> Iterator[str]:
-    """Ids name output files, which must be distinct and stay in their folder on any system."""
+    """Ids name output files, which must stay in their folder, and be distinct on any system."""
     seen = set()
     for case in cases:
         folded = unicodedata.normalize("NFC", case.id).casefold()
         if _UNSAFE.search(case.id) or len(case.id.encode(errors="replace")) > _MAX_ID_BYTES:
             yield (
-                f"the id {case.id!r} cannot name a file. Use a short one with no leading dot "
-                'and none of / \\ : * ? " < > |.'
+                f"the id {case.id!r} cannot name a file. Use a short one, on one line, with no "
+                f"leading dot and none of {' '.join(_FORBIDDEN)}"
             )
         elif folded in seen:
             yield f"the id '{case.id}' is used twice, letter case aside. Give each case its own."

@@ -29,7 +29,7 @@ def list_studies(tree: Path, manifest: Path, progress: Progress = iter) -> Listi
     studies = defaultdict(list)
     for series in find_series(tree, progress):
         studies[series.study or series.uid].append(series)
-    subjects: dict[tuple[str, ...], int] = {}
+    subjects: dict[str, int] = {}
     listing = Listing([], [])
     for study, candidates in sorted(studies.items()):
         try:
@@ -37,8 +37,8 @@ def list_studies(tree: Path, manifest: Path, progress: Progress = iter) -> Listi
         except InputError as error:
             listing.skipped.append(f"study {study}: {error}")
             continue
-        # Exports often blank or reuse the id or the name, so one subject shares both.
-        patient = series.patient if any(series.patient) else (study,)
+        # The id comes first: a name may be spelt in two ways, and would then span two folds.
+        patient = next(filter(None, series.patient), study)
         subject = subjects.setdefault(patient, len(subjects) + 1)
         listing.rows.append(
             {

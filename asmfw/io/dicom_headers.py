@@ -111,13 +111,21 @@ def choose_series(source: Path, wanted: str | None) -> Series:
 def _read_file(path: Path, version: tuple[int, ...]) -> Series | None:
     """What one file adds to a series, or None if it is no part of a scan."""
     if not is_dicom(path):
-        return Series("", damaged=[path]) if path.suffix.lower() in (".dcm", ".ima") else None
+        return Series("", damaged=[path]) if _was_dicom(path) else None
     # pydicom remarks on each departure from the standard, and real exports have many.
     warnings.filterwarnings("ignore", module="pydicom")
     try:
         return _interpret(path, pydicom.dcmread(path, defer_size=1024, force=True))
     except Exception:  # A broken header can raise nearly anything, from any field.
         return Series("", damaged=[path])
+
+
+def _was_dicom(path: Path) -> bool:
+    """By its suffix, or as a numbered file cut off within DICOM's preamble of zeros."""
+    if path.suffix.lower() in (".dcm", ".ima"):
+        return True
+    is_numbered = any(map(str.isdigit, path.name)) and not path.suffix[1:].isalpha()
+    return is_numbered and path.stat().st_size < 132 and not any(path.read_bytes()[:128])
 
 
 def _interpret(path: Path, header: Any) -> Series | None:

@@ -41,7 +41,7 @@ def digest(source: Source, *, series: str | None = None) -> str:
         return digest_of(*map(digest, source))
     if isinstance(source, np.ndarray | np.number | int | float):
         array = np.asarray(source)
-        content = hashlib.sha256(np.asfortranarray(array).T).hexdigest()
+        content = hashlib.sha256(np.asfortranarray(array).T.data).hexdigest()
         return digest_of(array.shape, array.dtype.str, content)
     volume = source if isinstance(source, Volume) else from_toolkit(source)
     voxels = np.asarray(volume.array[:, :, :])

@@ -49,9 +49,14 @@ def is_hidden(path: Path) -> bool:
 
 
 def files_under(folder: Path) -> list[Path]:
-    """Every visible file in a tree, in a fixed order."""
+    """Every visible file in a tree, in a fixed order. Linked folders are entered once."""
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder):
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += (Path(parent, name) for name in sorted(names))
     return [path for path in found if not is_hidden(path) and path.is_file()]

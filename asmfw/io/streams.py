@@ -41,7 +41,7 @@ def unzipped(path: Path, start: int = 0) -> Iterator[IO[bytes]]:
         try:
             with igzip.open(file) as stream:
                 yield stream
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
             raise damaged("its compressed data is incomplete or corrupt") from error
 
 

@@ -56,7 +56,7 @@ def test_a_scan_is_not_a_cohort(tmp_path):
     assert all(map(is_cohort, ["a.CSV", "s3://bucket/a.zarr/", [Case("a")], Cohort([Case("a")])]))
 
 
-@pytest.mark.parametrize("name", ["../x", "a/b", "a\\b", "..", "", "C:x", "a\n", "NUL", "é" * 101])
+@pytest.mark.parametrize("name", ["../x", "a/b", "a\\b", "..", "", "a\n", "é" * 101])
 def test_an_id_must_be_a_safe_file_name(name):
     with pytest.raises(InputError, match="cannot name a file"):
         Cohort([Case(name)])

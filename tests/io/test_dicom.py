@@ -91,6 +91,14 @@ def test_scouts_copies_and_litter_are_passed_over(tmp_path):
     np.testing.assert_array_equal(io.read_volume(tmp_path).array, noise())
 
 
+def test_linked_folders_are_entered_once(tmp_path):
+    save_dicom(tmp_path / "disc", noise())
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study" / "ct").symlink_to(tmp_path / "disc")
+    (tmp_path / "disc" / "back").symlink_to(tmp_path / "study")
+    np.testing.assert_array_equal(io.read_volume(tmp_path / "study").array, noise())
+
+
 def test_several_series_are_named_and_one_can_be_chosen(tmp_path):
     save_dicom(tmp_path, noise(), SeriesDescription="Phantom")
     others = save_dicom(tmp_path, noise((9, 11, 4)), SeriesInstanceUID="1.2.3.2")
@@ -126,7 +134,7 @@ def test_slices_that_are_not_an_even_stack_are_refused(tmp_path, heights, compla
 def test_a_truncated_end_slice_is_not_dropped_in_silence(tmp_path, capfd, compress):
     last = save_dicom(tmp_path, noise((9, 11, 3)), compress=compress)[-1]
     whole = last.read_bytes()
-    for length in range(132, len(whole) - 8, 7):
+    for length in range(0, len(whole) - 8, 7):
         last.write_bytes(whole[:length])
         with pytest.raises(InputError, match=f"{last.name} is not a whole DICOM image"):
             io.read_volume(tmp_path)

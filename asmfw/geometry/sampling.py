@@ -9,8 +9,9 @@ from asmfw.geometry.volume import Volume
 
 
 def sample_points(volume: Volume, points: Array) -> Array:
-    flat = points.reshape(-1, 3)
-    values = sample_frames(volume, flat, np.zeros((len(flat), 0, 3)), np.zeros((1, 0)))
+    # As offsets from the volume's centre, which are small enough for float32.
+    centre = volume.grid.centre[None]
+    values = sample_frames(volume, centre, np.eye(3)[None], points.reshape(-1, 3) - centre)
     return values.reshape(points.shape[:-1])
 
 

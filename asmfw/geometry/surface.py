@@ -55,23 +55,29 @@ class Surface(Topology):
 
     def folded(self, points: Array) -> Array:
         """Which faces (faces,) have no area, or face away from the surface round them."""
-        a, b, c = (points[corner] for corner in self.faces.T)
-        areas = np.cross(b - a, c - a)
-        facing = np.einsum("fcx,fx->fc", self.normals(points)[self.faces], areas).min(axis=1)
-        return facing <= 1e-4 * np.linalg.norm(areas, axis=1).mean()
+        from asmfw.geometry.triangles import facing_areas
 
-    def unfolded(self, points: Array, attempts: int = 60) -> Array:
-        """The points, relaxed round folded faces until none is left or the attempts run out."""
-        points = points.copy()
+        facing = facing_areas(points, self.faces, self.normals(points))
+        return facing <= 1e-4 * np.abs(facing).mean()
+
+    def unfolded(self, points: Array, attempts: int = 60, *, like: Array | None = None) -> Array:
+        """The points, relaxed round folded faces until none is left or the attempts run out.
+
+        Given the points of a similar shape without folds, it is the difference from them that
+        is relaxed. That also mends a thin fin, which relaxing the points would only flatten.
+        """
+        base = np.zeros(3) if like is None else like
+        offsets = points - base
         for attempt in range(attempts):
-            loose = np.zeros(len(points))
-            loose[self.faces[self.folded(points)]] = 1
+            loose = np.zeros(len(points), np.float32)
+            loose[self.faces[self.folded(base + offsets)]] = 1
             if not loose.any():
                 break
             for _ in range(attempt // 10):  # A stubborn fold needs more room.
                 loose += self.neighbour_mean @ loose
-            points += 0.5 * (loose > 0)[:, None] * (self.neighbour_mean @ points - points)
-        return points
+            for _ in range(1 + attempt // 10):
+                offsets += 0.5 * (loose > 0)[:, None] * (self.neighbour_mean @ offsets - offsets)
+        return base + offsets
 
 
 def volume_and_centroid(vertices: Array, faces: Array) -> tuple[float, Array]:

@@ -13,9 +13,7 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         for x in range(3):
-            y, z = (x + 1) % 3, (x + 2) % 3
-            area = (vertices[b, y] - vertices[a, y]) * (vertices[c, z] - vertices[a, z])
-            area -= (vertices[b, z] - vertices[a, z]) * (vertices[c, y] - vertices[a, y])
+            area = _projected_area(vertices, a, b, c, x)
             normals[a, x] += area
             normals[b, x] += area
             normals[c, x] += area
@@ -24,6 +22,27 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
         for x in range(3):
             normals[n, x] /= max(length, 1e-30)
     return normals
+
+
+@kernel
+def facing_areas(vertices: Array, faces: Array, normals: Array) -> Array:
+    """Each face's signed area, seen along whichever of its vertices' normals makes it least."""
+    areas = np.full(len(faces), np.inf)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for vertex in (a, b, c):
+            area = 0.0
+            for x in range(3):
+                area += normals[vertex, x] * _projected_area(vertices, a, b, c, x)
+            areas[face] = min(areas[face], area)
+    return areas
+
+
+@compiled
+def _projected_area(vertices: Array, a: int, b: int, c: int, x: int) -> float:
+    y, z = (x + 1) % 3, (x + 2) % 3
+    first = (vertices[b, y] - vertices[a, y]) * (vertices[c, z] - vertices[a, z])
+    return (first - (vertices[b, z] - vertices[a, z]) * (vertices[c, y] - vertices[a, y])) / 2
 
 
 def closest_points(vertices: Array, faces: Array, points: Array) -> tuple[Array, Array, Array]:

@@ -11,15 +11,16 @@ from functools import cache
 import numpy as np
 from scipy.fft import idct
 
-from asmfw import Array, Grid, Volume, transform
+from asmfw import Array, Grid, Volume, sample_frames, transform
 from asmfw_plugins.correspondence._registration_kernel import forces
 from asmfw_plugins.correspondence._registration_start import Moments, start_pose
 
 _LEVELS = (4, 2, 1)  # In voxels of the finest level.
 _VOXELS_ACROSS = 26  # The finest level, across a cube of the structure's volume.
+_FINEST = 0.8  # Of the reference's own voxel.
 _MOST_VOXELS = 400_000
-_BLUR = 0.7  # In voxels of each level.
-_TIME_STEP = 4.0  # Stable while below 1 / |grad T|², which that blur bounds.
+_BLUR = 0.55  # In voxels of each level.
+_TIME_STEP = 3.0  # Stable while below 1 / |grad T|², which that blur bounds.
 _MOMENTUM = 0.85
 _FREQUENCIES = 0.7  # The share of each axis's cosines kept: the smoother removes the rest.
 
@@ -34,6 +35,16 @@ class Warp:
     def __call__(self, points: Array) -> Array:
         shifts = np.stack([component.sample(points) for component in self.field], axis=-1)
         return transform(self.pose, points + shifts)
+
+    def pull(self, template: Volume, grid: Grid) -> Volume:
+        """The template mask, warped onto a grid in the reference's space."""
+        shifts = np.stack([component.resampled(grid).array.ravel() for component in self.field])
+        shifts += grid.affine[:3, :3].astype(np.float32) @ np.indices(
+            grid.shape, np.float32
+        ).reshape(3, -1)
+        posed = template.padded(1).transformed(np.linalg.inv(self.pose))
+        values = sample_frames(posed, grid.origin[None], np.eye(3)[None], shifts.T)
+        return Volume(values.reshape(grid.shape) >= 0.5, grid)
 
 
 def register(
@@ -51,6 +62,7 @@ def register(
     for r, t in zip(fixed, moving, strict=True):
         # Lengths are in voxels, which have just halved.
         coefficients = _solve(r, t, 2 * coefficients, alpha, beta, iterations)
+        iterations = max(2 * iterations // 3, 1)
     field = _synthesise(coefficients, grids[-1].shape) * np.float32(grids[-1].spacing[0])
     return Warp(pose, tuple(Volume(component, grids[-1]) for component in field))
 
@@ -94,7 +106,11 @@ def _grids(reference: Volume, moments: Moments) -> list[Grid]:
     """Cell-centred grids over one box, so that cosines mean the same at every level."""
     corners = reference.grid.corners
     box = float(np.prod(np.ptp(corners, axis=0)))
-    voxel = max(np.cbrt(moments.volume) / _VOXELS_ACROSS, np.cbrt(2 * box / _MOST_VOXELS))
+    voxel = max(
+        np.cbrt(moments.volume) / _VOXELS_ACROSS,
+        np.cbrt(2 * box / _MOST_VOXELS),
+        _FINEST * reference.spacing.min(),
+    )
     coarse = Grid.around(corners, _LEVELS[0] * voxel, margin=0.5 * _LEVELS[0] * voxel)
     grids = []
     for level in _LEVELS:

@@ -34,10 +34,10 @@ class RegistrationCSSD(CorrespondenceMethod):
     landmarks: int = Field(2000, ge=50, le=200_000)
     beta: float = Field(0.3, ge=0, lt=1)
     """The weight of surface curvature against the masks' difference. 0 is plain SSD."""
-    alpha: float = Field(0.05, gt=0)
+    alpha: float = Field(0.015, gt=0)
     """The weight of the smoother, in voxels of each level."""
-    iterations: int = Field(30, ge=1, le=10_000)
-    """At each level."""
+    iterations: int = Field(20, ge=1, le=10_000)
+    """At the coarsest level. Each finer one, which starts closer, gets two thirds as many."""
     reference_case: str | None = None
     """The id of the reference. By default, the case whose shape is nearest to the mean."""
 
@@ -60,7 +60,13 @@ class RegistrationCSSD(CorrespondenceMethod):
     def _reference_state(self, label: Label) -> Arrays:
         with about(f"case {label.id}"):
             mask = label.mask()
-            shape = asmfw.even_surface(asmfw.smooth_field(mask), self.landmarks)
+            field = asmfw.smooth_field(mask)
+            for _ in range(6):
+                shape = asmfw.even_surface(field, self.landmarks)
+                if not Surface(shape.topology.faces).folded(shape.points).any():
+                    break
+                # A crevice is narrower than the landmarks' spacing: blur it away.
+                field = field.smoothed(1.5 * shape.radius / np.sqrt(self.landmarks))
         return {
             "mask": mask.array,
             "affine": mask.grid.affine,
@@ -79,9 +85,10 @@ class RegistrationCSSD(CorrespondenceMethod):
         shape = Shape(warp(state["points"]), surface)  # (14), (15)
         # The field is smoother than the surface, so the last fraction of a voxel is a projection.
         field = asmfw.smooth_field(mask)
+        posed = asmfw.transform(warp.pose, state["points"])
         for _ in range(2):
             shape = asmfw.snapped(shape, field, 0.1 * shape.radius)
-            shape = shape.with_points(surface.unfolded(shape.points))
+            shape = shape.with_points(surface.unfolded(shape.points, 200, like=posed))
         return shape
 
 

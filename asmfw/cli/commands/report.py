@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from asmfw.cli import options
+from asmfw.cli.terminal import progress_bars
+from asmfw.errors import InputError
+
+
+def command(
+    model: options.ModelArgument,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="PAGE.html", help="The file to write.")
+    ],
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Paint this covariate's effect on the surface.")
+    ] = None,
+    covariates: Annotated[
+        Path | None, Option(metavar="CSV", help="Take further covariates from this table, by id.")
+    ] = None,
+    keep_size: Annotated[
+        bool, Option("--keep-size", help="Let size count as a difference in shape.")
+    ] = False,
+    random_state: options.RandomState = 0,
+) -> None:
+    """Write a web page that shows a model in 3D, with its statistics."""
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: a report is a web page. Give a name that ends in .html.")
+    with progress_bars("measuring the model"):
+        from asmfw import Model, io, stats
+        from asmfw.report.model import write_model_report
+
+        io.check_output(output, [model, covariates], folder=False)
+        opened = Model.load(model)
+        if covariates is not None:
+            opened = stats.with_covariates(opened, covariates)
+        write_model_report(output, opened, by=by, keep_size=keep_size, random_state=random_state)
+    print(f"Wrote {output}.")

@@ -1,0 +1,1 @@
+"""Pages that stand alone, and the pictures in them."""

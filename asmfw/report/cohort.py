@@ -1,0 +1,47 @@
+"""The page that goes with a segmented cohort's results.csv."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from os import PathLike
+
+import numpy as np
+
+from asmfw.report.charts import histogram
+from asmfw.report.drawing import Picture
+from asmfw.report.page import write_page
+from asmfw.report.table import STATUSES, Row, case_table, value_of
+from asmfw.report.wording import heading
+
+_MEASURES = ("volume_ml", "max_diameter_mm", "quality")
+_FEWEST_FOR_A_CHART = 5
+
+
+def write_cohort_report(
+    path: str | PathLike[str], rows: Sequence[Row], pictures: Iterable[Picture | None] = ()
+) -> None:
+    """`pictures` runs parallel to `rows`, and is read once, one picture at a time."""
+    measures = {name: np.array([value_of(row, name) for row in rows]) for name in _MEASURES}
+    measures = {name: values[np.isfinite(values)] for name, values in measures.items()}
+    medians = {name: float(np.median(values)) for name, values in measures.items() if len(values)}
+
+    def doubt(row: Row) -> tuple[int, float, float]:
+        """By status, then by predicted Dice, and without that by how odd the volume is."""
+        ratio = (value_of(row, "volume_ml") + 1e-9) / (medians.get("volume_ml", 0) + 1e-9)
+        quality, oddness = np.nan_to_num([value_of(row, "quality"), max(ratio, 1 / ratio)])
+        return STATUSES.index(row["status"]), quality, -oddness
+
+    counts = Counter(row["status"] for row in rows)
+    write_page(
+        path,
+        "cohort.html",
+        total=len(rows),
+        counts={status: counts[status] for status in reversed(STATUSES)},
+        medians=medians,
+        charts=[
+            histogram(heading(name), heading(name), values)
+            for name, values in measures.items()
+            if len(values) >= _FEWEST_FOR_A_CHART
+        ],
+        table=case_table(rows, doubt=doubt, first=("quality", *_MEASURES)),
+        pictures=pictures,
+    )

@@ -1,0 +1,140 @@
+"""The page about a model: its shapes, their statistics and how it was made."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from asmfw import stats
+from asmfw.arrays import Array
+from asmfw.errors import InputError
+from asmfw.model.model import Model
+from asmfw.parallel.blas import one_blas_thread
+from asmfw.report.charts import COLOURS, GREY, Chart, colour
+from asmfw.report.overview import model_facts
+from asmfw.report.page import write_page
+from asmfw.report.scenes import SIGNIFICANCE, scene_data
+from asmfw.report.wording import number
+from asmfw.stats.covariates import Covariate, read_covariate
+
+_MOST_NAMED = 8
+_FEWEST_RANKED = 5
+
+
+def write_model_report(
+    path: str | PathLike[str],
+    model: Model,
+    *,
+    by: str | None = None,
+    keep_size: bool = False,
+    random_state: int = 0,
+) -> None:
+    """Write one HTML file. `by` names a covariate whose effect is tested and painted."""
+    left_out: list[str] = []
+
+    def if_possible(statistic: Callable[..., Any], **options: Any) -> Any:
+        try:
+            return statistic(model, **options) if model.training else None
+        except InputError as error:
+            left_out.append(str(error))
+            return None
+
+    with one_blas_thread():
+        effect = covariate = None
+        if by is not None:
+            effect = stats.effect_of(model, by, keep_size=keep_size, random_state=random_state)
+            covariate = read_covariate(model.training, by)
+        curves = [
+            ("Compactness", "Variance held (%)", stats.compactness(model), 100),
+            (
+                "Generalisation",
+                "Distance to a left-out shape (mm)",
+                if_possible(stats.generalisation, random_state=random_state),
+                1,
+            ),
+            (
+                "Specificity",
+                "Distance to the nearest case (mm)",
+                if_possible(stats.specificity, random_state=random_state),
+                1,
+            ),
+        ]
+        ranked = if_possible(stats.outliers) or []
+        scatters = _scatters(model, ranked, covariate) if model.training else []
+    flagged = sum(outlier.flagged for outlier in ranked)
+    write_page(
+        path,
+        "model.html",
+        model=model,
+        facts=model_facts(model),
+        scene=scene_data(model, effect),
+        curves=[_curve(*it) for it in curves if it[2] is not None and len(it[2].modes)],
+        left_out=left_out,
+        scatters=scatters,
+        flagged=flagged,
+        ranked=ranked[: max(flagged, _FEWEST_RANKED)],
+        effect=effect,
+        significant=effect and int((effect.p_corrected <= SIGNIFICANCE).sum()),
+        cleaned=[case for case in model.training if case.cleaning],
+    )
+
+
+def _curve(title: str, label: str, curve: stats.Curve, factor: float) -> Chart:
+    chart = Chart(title, "Modes", label, whole_x=True)
+    values = factor * curve.mean
+    chart.band(curve.modes, factor * curve.low, factor * curve.high)
+    chart.line(curve.modes, values)
+    if len(values) <= 40:
+        tips = [f"{n} modes: {number(it)}" for n, it in zip(curve.modes, values, strict=True)]
+        chart.dots(curve.modes, values, tips=tips)
+    chart.include([0], [0])
+    return chart
+
+
+def _scatters(
+    model: Model, ranked: Sequence[stats.Outlier], covariate: Covariate | None
+) -> list[Chart]:
+    ids = [case.id for case in model.training]
+    scores, variances = stats.scores(model).T, model.shape_model.variances
+    axes = [
+        (f"Mode {n + 1} (SD; {variances[n] / variances.sum():.0%} of variance)", values)
+        for n, values in enumerate(scores[:2])
+    ]
+    volumes = ("Volume (ml)", np.array([case.shape.volume / 1000 for case in model.training]))
+    plots = [("The first two modes", *axes)] if len(axes) == 2 else []
+    plots += [("Size and the first mode", axes[0], volumes)] if axes else []
+    if ranked:
+        own = {outlier.id: outlier for outlier in ranked}
+        along, off = np.transpose([(own[it].mahalanobis, own[it].residual_mm) for it in ids])
+        plots.append(
+            (
+                "Distance from the other subjects",
+                ("Along their modes (RMS, SD)", along),
+                ("Outside their modes (RMS, mm)", off),
+            )
+        )
+    named = [ids.index(outlier.id) for outlier in ranked[:_MOST_NAMED] if outlier.flagged]
+    groups = _groups(len(ids), covariate)
+    charts = []
+    for title, (x_label, x), (y_label, y) in plots:
+        chart = Chart(title, x_label, y_label, height=330)
+        for name, shade, rows in groups:
+            chart.dots(x[rows], y[rows], shade, [ids[row] for row in rows])
+            chart.legend |= {name: shade} if name and len(rows) else {}
+        chart.names(x[named], y[named], [ids[row] for row in named])
+        charts.append(chart)
+    return charts
+
+
+def _groups(count: int, covariate: Covariate | None) -> list[tuple[str, str, Array]]:
+    """Name, colour and rows. A number is split at its median."""
+    if covariate is None:
+        return [("", COLOURS[0], np.arange(count))]
+    split = 0.5 if covariate.groups else float(np.median(covariate.values))
+    names = covariate.groups or [f"{covariate.name} {sign} {split:g}" for sign in "≤>"]
+    upper = covariate.values > split
+    return [
+        *((name, colour(n), covariate.rows[upper == n]) for n, name in enumerate(names)),
+        ("no value", GREY, np.setdiff1d(np.arange(count), covariate.rows)),
+    ]

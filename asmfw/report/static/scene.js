@@ -1,0 +1,146 @@
+"use strict";
+
+/** 256 colours, evenly through the given ones. */
+function palette(...stops) {
+  const channel = (stop, i) => parseInt(stops[stop].substr(1 + 2 * i, 2), 16);
+  return Float32Array.from({ length: 768 }, (_, at) => {
+    const place = (Math.floor(at / 3) / 255) * (stops.length - 1);
+    const stop = Math.min(Math.floor(place), stops.length - 2);
+    return channel(stop, at % 3) * (1 + stop - place) + channel(stop + 1, at % 3) * (place - stop);
+  });
+}
+
+/** The rotation, turned further by `angle` from the screen's axis `from` towards its axis `to`. */
+function turned(rotation, from, to, angle) {
+  const [cos, sin, result] = [Math.cos(angle), Math.sin(angle), [...rotation]];
+  result[from] = rotation[from].map((value, i) => cos * value - sin * rotation[to][i]);
+  result[to] = rotation[from].map((value, i) => sin * value + cos * rotation[to][i]);
+  return result;
+}
+
+/**
+ * A row of meshes on one canvas, which turn together.
+ *
+ * `compose(rotation)` gives the panels, each a mesh for `rasterise` with an optional `caption`
+ * and `rotation`, and the colour bar if there is one. `reach` is the half width and half height
+ * that must fit, in mm.
+ */
+class Scene {
+  static FRONT = [[1, 0, 0], [0, 0, 1], [0, -1, 0]];
+  static FONT = "Helvetica, Arial, sans-serif";
+
+  constructor(canvas, { axes, reach, compose, home = Scene.FRONT }) {
+    Object.assign(this, { canvas, axes, reach, compose, home, rotation: home, zoom: 1 });
+    canvas.onpointerdown = (event) => {
+      canvas.setPointerCapture(event.pointerId);
+      this.held = event;
+    };
+    canvas.onpointermove = (event) => {
+      if (!canvas.hasPointerCapture(event.pointerId)) return;
+      this.turn((event.clientX - this.held.clientX) / 120, (event.clientY - this.held.clientY) / 120);
+      this.held = event;
+    };
+    canvas.onkeydown = (event) => {
+      const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+      if (!step) return;
+      event.preventDefault();
+      this.turn(...step.map((it) => (it * Math.PI) / 12));
+    };
+    canvas.onwheel = (event) => {
+      if (!event.ctrlKey) return;
+      event.preventDefault();
+      this.zoom = Math.min(Math.max(this.zoom * Math.exp(-event.deltaY / 400), 0.3), 8);
+      this.changed();
+    };
+    canvas.ondblclick = () => this.reset();
+    document.querySelector(`[data-saves=${canvas.id}]`).onclick = () => {
+      const large = element("canvas");
+      this.draw(large, 3000 / canvas.clientWidth);
+      download(canvas.id, "png", large.toDataURL());
+    };
+    new ResizeObserver(() => this.drawFinely()).observe(canvas);
+  }
+
+  reset() {
+    Object.assign(this, { rotation: this.home, zoom: 1 }).changed();
+  }
+
+  turn(across, down) {
+    this.rotation = turned(turned(this.rotation, 2, 0, across), 1, 2, down);
+    this.changed();
+  }
+
+  /** Coarse while things move, and antialiased once they rest. */
+  changed() {
+    cancelAnimationFrame(this.frame);
+    clearTimeout(this.rest);
+    this.canvas.ariaBusy = "true";
+    this.frame = requestAnimationFrame(() => {
+      this.draw(this.canvas, 1);
+      this.rest = setTimeout(() => this.drawFinely(), 120);
+    });
+  }
+
+  drawFinely() {
+    this.draw(this.canvas, 2);
+    this.canvas.ariaBusy = "false";
+  }
+
+  /** `density` is in pixels for each CSS pixel. */
+  draw(target, density) {
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    if (!width || !height) return;
+    Object.assign(target, { width: Math.round(density * width), height: Math.round(density * height) });
+    const context = target.getContext("2d");
+    const { panels, bar } = this.compose(this.rotation);
+    const top = panels[0].caption ? 22 : 0;
+    const [across, down] = [width / panels.length, Math.max(height - top - (top ? 52 : 0), 1)];
+    const zoom = (this.zoom * Math.min(across / this.reach[0], down / this.reach[1])) / 2;
+    context.fillStyle = "#fff";
+    context.fillRect(0, 0, target.width, target.height);
+    panels.forEach((panel, n) => {
+      const size = [across, down].map((it) => Math.ceil(density * it));
+      const image = rasterise(panel, panel.rotation ?? this.rotation, density * zoom, ...size, 0.9 * density);
+      context.putImageData(image, density * n * across, density * top);
+    });
+    context.scale(density, density);
+    Object.assign(context, { font: `13px ${Scene.FONT}`, textAlign: "center", textBaseline: "middle" });
+    context.fillStyle = context.strokeStyle = "#22272e";
+    panels.forEach(({ caption }, n) => context.fillText(caption ?? "", (n + 0.5) * across, 11, across - 8));
+    context.font = `12px ${Scene.FONT}`;
+    if (!panels[0].rotation) this.drawAxes(context, 38, height - 36);
+    this.drawScale(context, panels[0].rotation ? 16 : 88, height - 14, zoom);
+    if (bar) this.drawBar(context, width - 24, height - 30, Math.min(200, width / 3), bar);
+  }
+
+  drawAxes(context, x, y) {
+    const [right, up] = this.rotation;
+    context.beginPath();
+    [...this.axes].forEach((letter, i) => {
+      context.moveTo(x, y);
+      context.lineTo(x + 20 * right[i], y - 20 * up[i]);
+      if (Math.hypot(right[i], up[i]) > 0.3) context.fillText(letter, x + 28 * right[i], y - 28 * up[i]);
+    });
+    context.stroke();
+  }
+
+  drawScale(context, x, y, zoom) {
+    const power = 10 ** Math.floor(Math.log10(100 / zoom));
+    const length = [5, 2, 1].map((it) => it * power).find((it) => it * zoom <= 100) ?? power;
+    context.fillRect(x, y, length * zoom, 2);
+    context.fillText(`${+length.toPrecision(1)} mm`, x + (length * zoom) / 2, y - 9);
+  }
+
+  drawBar(context, right, y, width, { label, low, high, palette: colours }) {
+    [low, (low + high) / 2, high].forEach((value, n) => {
+      const text = String(+value.toPrecision(3)).replace("-", "−");
+      context.fillText(text, right - width + (n * width) / 2, y + 19);
+    });
+    context.textAlign = "right";
+    context.fillText(label, right, y - 10, 2 * width);
+    const gradient = context.createLinearGradient(right - width, 0, right, 0);
+    for (let n = 0; n < 256; n += 15) gradient.addColorStop(n / 255, `rgb(${colours.subarray(3 * n, 3 * n + 3)})`);
+    context.fillStyle = gradient;
+    context.fillRect(right - width, y, width, 10);
+  }
+}

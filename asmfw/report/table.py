@@ -1,0 +1,72 @@
+"""The table of cases, as the data from which the page's script draws it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from asmfw.report import wording
+
+Row: TypeAlias = Mapping[str, Any]
+
+STATUSES = ("failed", "review", "absent", "ok")
+"""From the most doubtful."""
+
+_HIDDEN = ("message", "max_diameter_x", "max_diameter_y", "max_diameter_z")
+
+
+def case_table(
+    rows: Sequence[Row],
+    *,
+    doubt: Callable[[Row], Any],
+    first: Sequence[str] = (),
+    without: Sequence[str] = (),
+) -> dict[str, Any]:
+    """The rows, lowest `doubt` first. Each remembers its place, which is its picture's too."""
+    present = dict.fromkeys(name for row in rows for name in row)
+    columns, cells = [], []
+    for name in dict.fromkeys(["id", "status", *first, *present]):
+        values = [None if wording.is_blank(it := row.get(name)) else it for row in rows]
+        given = [value for value in values if value is not None]
+        if name in (*_HIDDEN, *without) or not given:
+            continue
+        if name != "id" and any(map(wording.is_path, given)):
+            continue
+        column, shown = _column(name, values, given)
+        columns.append(column)
+        cells.append(shown)
+    order = sorted(range(len(rows)), key=lambda n: doubt(rows[n]))
+    return {
+        "columns": columns,
+        "statuses": STATUSES,
+        "rows": [
+            {"place": n, "note": _note(rows[n]), "cells": [column[n] for column in cells]}
+            for n in order
+        ],
+    }
+
+
+def value_of(row: Row, name: str) -> float:
+    """A cell as a number, or NaN."""
+    with suppress(TypeError, ValueError):
+        return float(row.get(name, math.nan))
+    return math.nan
+
+
+def _column(name: str, values: list[Any], given: list[Any]) -> tuple[dict[str, Any], list[Any]]:
+    """Text is never reformatted, even if it sorts as a number: 007 stays 007."""
+    column: dict[str, Any] = {"name": name, "heading": wording.heading(name)}
+    if name != "id" and all(map(wording.is_number, given)):
+        whole = not any(isinstance(value, float) for value in given)
+        typical = sorted(map(abs, given))[len(given) // 2]
+        column |= {"numeric": True, "decimals": 0 if whole else min(wording.decimals(typical), 3)}
+        return column, [None if value is None else round(float(value), 6) for value in values]
+    column["numeric"] = name != "id" and all(
+        math.isfinite(value_of({name: value}, name)) for value in given
+    )
+    return column, [None if value is None else str(value) for value in values]
+
+
+def _note(row: Row) -> str:
+    message = str(row.get("message") or "")
+    return wording.reason(message) if row.get("status") == "failed" else message

@@ -1,27 +1,35 @@
 """Executors: one function over many items, on threads, processes or a cluster."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from numbers import Integral
+from typing import Any, TypeAlias
 
-from asmfw.errors import InputError
+from asmfw.errors import AsmfwError, InputError
 from asmfw.parallel.blas import one_blas_thread
+
+Function: TypeAlias = Callable[[Any], Any]
+Done: TypeAlias = Callable[[int, Any], None]
+Lost: TypeAlias = Callable[[int], None]
+
+KILLED = "it ended its worker process each time it ran. It may need more memory than a worker has."
+
+
+class WorkerError(AsmfwError):
+    """The workers cannot do the work, or cannot be reached."""
 
 
 class Executor(ABC):
     @abstractmethod
     def run(
-        self,
-        function: Callable[[Any], Any],
-        items: Sequence[Any],
-        done: Callable[[int, Any], None],
+        self, function: Function, items: Sequence[Any], done: Done, lost: Lost | None = None
     ) -> None:
         """Call ``done(index, function(item))`` in this thread, as each item finishes.
 
-        An error in either stops the rest and is raised here.
+        An error in either stops the rest and is raised here. So does an item that keeps killing
+        its worker process, unless there is a ``lost(index)`` to call instead.
         """
 
 
@@ -32,11 +40,12 @@ class Threads(Executor):
         self.workers = workers
 
     def run(
-        self,
-        function: Callable[[Any], Any],
-        items: Sequence[Any],
-        done: Callable[[int, Any], None],
+        self, function: Function, items: Sequence[Any], done: Done, lost: Lost | None = None
     ) -> None:
+        if min(self.workers, len(items)) <= 1:
+            for index, item in enumerate(items):
+                done(index, function(item))
+            return
         from dask.threaded import get
 
         graph = {("item", n): (partial(function, item),) for n, item in enumerate(items)}
@@ -44,18 +53,29 @@ class Threads(Executor):
         def finished(key: tuple[str, int], result: Any, *_: Any) -> None:
             done(key[1], result)
 
-        get(
-            graph,
-            list(graph),
-            num_workers=self.workers,
-            callbacks=[(None, None, None, finished, None)],
-        )
+        callbacks = [(None, None, None, finished, None)]
+        get(graph, list(graph), num_workers=self.workers, callbacks=callbacks)
+
+
+def allotted_cpus() -> int:
+    """Counts affinity and control groups, by which batch systems and containers set limits."""
+    from dask.system import cpu_count
+
+    return cpu_count()
 
 
 @contextmanager
 def open_executor(workers: Any = None) -> Iterator[Executor]:
-    """The executor for `workers`: a number of threads (by default, one a CPU), or an executor."""
-    if isinstance(workers, int) and workers < 1:
-        raise InputError("there must be at least one worker.")
+    """For a number of threads (by default, one a CPU), a ``distributed.Client`` or an executor."""
+    if workers is None:
+        workers = Threads(allotted_cpus())
+    elif isinstance(workers, Integral):
+        if int(workers) < 1:
+            raise InputError("there must be at least one worker.")
+        workers = Threads(int(workers))
+    elif not isinstance(workers, Executor):
+        from asmfw.parallel.cluster import Cluster
+
+        workers = Cluster.of(workers)
     with one_blas_thread():
-        yield workers if isinstance(workers, Executor) else Threads(workers or os.cpu_count() or 1)
+        yield workers

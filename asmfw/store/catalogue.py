@@ -1,0 +1,106 @@
+"""A store's layout, and the list of its cases. docs/stores.md describes both."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from asmfw.cohort.case import Case
+from asmfw.cohort.cohort import Cohort
+from asmfw.errors import InputError
+from asmfw.geometry.volume import Volume
+from asmfw.io.sources import PathLike
+from asmfw.store import volumes
+from asmfw.store.folder import Folder
+
+FORMAT_VERSION = 1
+VOLUMES, MASKS, MANIFEST = "volumes", "masks", "manifest.json"
+MASK_SUFFIX = ".ome.zarr"
+
+Entry = dict[str, Any]
+"""A case as JSON. It names no file outside the store."""
+
+
+def create(store: Folder, group: str) -> None:
+    """Make the store, unless it is there, and one of its groups."""
+    if not _is_ours(store):
+        if any(not name.startswith(".") for name in store.sizes()):
+            raise InputError(
+                f"{store}: it holds other data, not an asmfw store. Choose a new name."
+            )
+        store.write(volumes.MARKER, volumes.group_file({"asmfw_store": FORMAT_VERSION}))
+    store.write(f"{group}/{volumes.MARKER}", volumes.group_file({}))
+
+
+def read_entries(store: Folder) -> list[Entry] | None:
+    """None if no ingest has finished."""
+    if (content := store.read(MANIFEST)) is None:
+        return None
+    try:
+        entries = json.loads(content)["cases"]
+        for entry in entries:
+            _case(store, entry)
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise InputError(f"{store / MANIFEST} is damaged. Remove it, and ingest again.") from None
+    return entries
+
+
+def write_entries(store: Folder, entries: list[Entry]) -> None:
+    lines = ",\n".join(map(json.dumps, entries))
+    store.write(MANIFEST, f'{{"cases": [\n{lines}\n]}}\n'.encode())
+
+
+def open_cohort(place: PathLike) -> Cohort:
+    """The cases of a store, as references. No voxel is read."""
+    store = _existing(place)
+    entries = read_entries(store)
+    if not entries:
+        raise InputError(f"{store}: it lists no cases. Run `asmfw ingest` to its end.")
+    return Cohort(_case(store, entry) for entry in entries)
+
+
+def open_mask(place: PathLike, case_id: str) -> Volume:
+    """A mask that was segmented into a store, on its scan's grid. Its array is lazy."""
+    store, name = _existing(place), f"{MASKS}/{case_id}{MASK_SUFFIX}"
+    if (digest := volumes.whole_digest(store / name)) is None:
+        raise InputError(
+            f"{store / name}: there is no such mask, or it has been changed since it was "
+            f"written. See {MASKS}/results.csv."
+        )
+    return volumes.StoredVolume(store, name, digest).open()
+
+
+def _existing(place: PathLike) -> Folder:
+    store = Folder.at(place)
+    if not _is_ours(store):
+        raise InputError(f"{store}: there is no asmfw store there. `asmfw ingest` makes one.")
+    return store
+
+
+def _is_ours(store: Folder) -> bool:
+    marker = store.read(volumes.MARKER)
+    try:
+        later = json.loads(marker or b"")["attributes"]["asmfw_store"] > FORMAT_VERSION
+    except (ValueError, TypeError, LookupError):
+        return False
+    if later:
+        raise InputError(f"{store}: it was written by a later asmfw. Upgrade asmfw to open it.")
+    return True
+
+
+def _case(store: Folder, entry: Entry) -> Case:
+    def volume(role: str) -> volumes.StoredVolume | None:
+        if entry[role] is None:
+            return None
+        if not re.fullmatch(rf"{VOLUMES}/[0-9a-f]+", name := entry[role]["path"]):
+            raise ValueError(name)
+        return volumes.StoredVolume(store, name, entry[role]["digest"], trimmed=role != "image")
+
+    return Case(
+        **{key: entry[key] for key in ("id", "value", "mirror", "subject", "seed", "covariates")},
+        image=volume("image"),
+        label=volume("label"),
+        contours=volume("contours") or [np.array(it, float) for it in entry["curves"]] or None,
+        points=np.array(entry["points"], dtype=float) if entry["points"] else None,
+    )

@@ -1,0 +1,147 @@
+"""One volume as an OME-Zarr image. Its group's zarr.json is written last, and marks it whole."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.errors import InputError
+from asmfw.geometry.grid import Box, Grid
+from asmfw.geometry.volume import Volume
+from asmfw.io.digests import digest_of
+from asmfw.limits import MAX_VOXELS, check_limit
+from asmfw.store.chunks import DTYPES, ChunkedArray, encode_array
+from asmfw.store.folder import Folder
+
+MARKER = "zarr.json"
+
+
+def encode(volume: Volume, *, sparse: bool = False) -> dict[str, bytes]:
+    """The files of a volume. A `sparse` one has chunks only round what is not zero."""
+    voxels = np.asarray(volume.array[:, :, :])
+    block = Volume(voxels, Grid(volume.grid.shape, volume.grid.affine))
+    block = block.trimmed() if sparse else block
+    return _encode(block.array, np.array(block.grid.first_index), volume.grid)
+
+
+def encode_mask(patch: Volume, grid: Grid) -> dict[str, bytes]:
+    """The files of a mask on `grid`, which is never in memory as a whole."""
+    # On the lattice, the block is the patch's own. Clipping keeps it within the scan.
+    box = grid.box(patch.grid.corners)
+    block = patch.mask_on(grid.crop(box)).array
+    return _encode(block, np.array([part.start for part in box]), grid)
+
+
+def write_files(place: Folder, files: dict[str, bytes]) -> None:
+    remove(place)
+    place.write_all({name: content for name, content in files.items() if name != MARKER})
+    place.write(MARKER, files[MARKER])
+
+
+def read_files(place: Folder) -> dict[str, bytes] | None:
+    """None unless the volume's writing was finished."""
+    if place.read(MARKER) is None:
+        return None
+    names = _parts(place)
+    return {name: it or b"" for name, it in zip(names, place.read_all(names), strict=True)}
+
+
+def remove(place: Folder) -> None:
+    place.remove(MARKER)
+    place.clear()
+
+
+def whole_digest(place: Folder) -> str | None:
+    """The volume's digest, if its marker and all of its bytes are there."""
+    try:
+        ours = _attributes(place)
+    except InputError:
+        return None
+    stored = sum(size for name, size in place.sizes().items() if name.startswith("0/"))
+    return ours["digest"] if stored == ours["bytes"] else None
+
+
+@dataclass(frozen=True)
+class StoredVolume:
+    """A reference to a volume in a store. Opening it reads no voxels, and never loads ITK."""
+
+    store: Folder
+    name: str
+    content: str
+    """The digest written at ingest."""
+    trimmed: bool = False
+    """Whether to open only the block that holds what is not zero, as suits a label."""
+
+    def digest(self) -> str:
+        return self.content
+
+    def open(self) -> Volume:
+        place = self.store / self.name
+        ours = _attributes(place)
+        grid, block = ours["grid"], ours["block"]
+        window = block if self.trimmed else tuple(slice(0, size) for size in grid.shape)
+        array = ChunkedArray(place / "0", np.dtype(ours["dtype"]), block, window)
+        return Volume(array, grid.crop(block) if self.trimmed else grid)
+
+
+def _parts(place: Folder) -> list[str]:
+    return [name for name in place.sizes() if not name.rpartition("/")[2].startswith(".")]
+
+
+def _encode(block: Array, first: Array, grid: Grid) -> dict[str, bytes]:
+    block = block.view(np.uint8) if block.dtype == bool else block
+    files = {f"0/{name}": it for name, it in encode_array(block, first, grid.shape).items()}
+    content = hashlib.sha256()
+    for name in sorted(files):
+        content.update(name.encode())
+        content.update(files[name])
+    ours = {
+        "shape": grid.shape,
+        "affine": grid.affine.tolist(),
+        "header": dict(grid.header),
+        "dtype": block.dtype.name,
+        "block": [first.tolist(), (first + block.shape).tolist()],
+        "bytes": sum(map(len, files.values())),
+    }
+    ours["digest"] = digest_of(ours, content.hexdigest())
+    return files | {MARKER: group_file({"ome": _ome(grid), "asmfw": ours})}
+
+
+def group_file(attributes: dict[str, Any]) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
+
+
+def _ome(grid: Grid) -> dict[str, Any]:
+    """Version 0.5 has no directions, so the origin is given along the array's own axes."""
+    translation = np.linalg.solve(grid.direction, grid.origin)
+    transformations = [
+        {"type": "scale", "scale": grid.spacing[::-1].tolist()},
+        {"type": "translation", "translation": translation[::-1].tolist()},
+    ]
+    image = {
+        "axes": [{"name": name, "type": "space", "unit": "millimeter"} for name in "zyx"],
+        "datasets": [{"path": "0", "coordinateTransformations": transformations}],
+    }
+    return {"version": "0.5", "multiscales": [image]}
+
+
+def _attributes(place: Folder) -> dict[str, Any]:
+    marker = place.read(MARKER)
+    try:
+        ours = json.loads(marker or b"")["attributes"]["asmfw"]
+        grid = Grid(ours["shape"], np.reshape(ours["affine"], (4, 4)), dict(ours["header"]))
+        check_limit("voxels", int(np.prod(grid.shape, dtype=object)), MAX_VOXELS)
+        first, stop = np.array(ours["block"], dtype=int).reshape(2, 3)
+        inside = ((first >= 0) & (first < stop) & (stop <= grid.shape)).all()
+        if not (inside and ours["dtype"] in DTYPES and ours["bytes"] and ours["digest"]):
+            raise ValueError
+    except (ValueError, TypeError, LookupError):
+        raise InputError(
+            f"{place}: this volume is missing, unfinished or damaged. Run the command that "
+            "wrote it again."
+        ) from None
+    block: Box = tuple(map(slice, first.tolist(), stop.tolist()))
+    return ours | {"grid": grid, "block": block}

@@ -81,11 +81,13 @@ def _search(
             reach, first = radius * np.float32(1.0001), seen
             for group in range(len(to_group)):
                 if to_group[group] <= reach:
+                    after = done
                     if to_group[group] > done:
                         _to_leaves(leaf_boxes, group, query, to_leaf, axes)
+                        after = np.float32(-1)
                     for leaf in range(_GROUP):
                         leaves[seen] = group * _GROUP + leaf
-                        seen += (to_leaf[group, leaf] > done) & (to_leaf[group, leaf] <= reach)
+                        seen += (to_leaf[group, leaf] > after) & (to_leaf[group, leaf] <= reach)
             for slot in range(first, seen):
                 _to_points(points, leaves[slot], query, squares, slot, axes)
             inside = _within(bits, seen, np.float32(radius).view(np.int32))

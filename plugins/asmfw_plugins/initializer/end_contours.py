@@ -34,8 +34,9 @@ class EndContours(Initializer):
     needs = "the top and bottom contours (--contours FILE), best with a centre point (--seed X,Y,Z)"
 
     iterations: int = Field(5, ge=1, le=1000)
-    noise: float = Field(2.0, gt=0)
-    """How closely the model need follow a drawn landmark, in mm."""
+    slack: float = Field(0.4, gt=0)
+    """How far the model may miss a drawn ring, in radii. Made to meet three rings exactly, a
+    model of a few tubes swings wide between them."""
 
     def accepts(self, prompt: Prompt) -> bool:
         return bool(prompt.contours)
@@ -51,9 +52,11 @@ class EndContours(Initializer):
         _check_between(prompt, ends, shape, scan.grid)
 
         drawn = Constraints(prompt.contours, prompt.points)
-        for _ in range(self.iterations):
-            target, known = _put_back(shape, drawn, prompt.seed)
-            shape = model.fit(target, known.astype(float), noise=self.noise, limit=3.0)
+        noise = self.slack * shape.radius * np.sqrt(topology.points)
+        # The first fit leaves the point out, so that the ring moved onto it is the model's own.
+        for seed in [None, *[prompt.seed] * self.iterations]:
+            target, known = _put_back(shape, drawn, seed)
+            shape = model.fit(target, known.astype(float), noise=noise, limit=3.0)
         return FitState(_put_back(shape, drawn, prompt.seed)[0])
 
 

@@ -9,8 +9,7 @@ from pydantic import Field
 from asmfw import Array, FitState, Optimizer, Problem, Rings
 from asmfw_plugins._references import DE_BRUIJNE
 
-_PINNED = 10.0  # A drawn landmark's weight. One that the image is sure of has 1.
-_LEAST = 1e-3
+_LEAST_WEIGHT = 1e-3  # Where the image shows nothing, this holds the shape where it is.
 
 
 class DPWeightedLSQ(Optimizer):
@@ -45,9 +44,11 @@ class DPWeightedLSQ(Optimizer):
             posterior = _posterior(scores, problem.posterior)[np.arange(len(best)), best]
 
             points = shape.displaced(problem.step * offsets[best]).points.copy()
-            weights = np.maximum(posterior, _LEAST)
+            weights = np.maximum(posterior, _LEAST_WEIGHT)
             pinned, places = problem.constraints.pins(shape)
-            points[pinned], weights[pinned] = places, _PINNED
+            # What is given on a ring, be it one point, weighs as much as a whole ring of certainty.
+            ring = pinned // rings.points
+            points[pinned], weights[pinned] = places, rings.points / np.bincount(ring)[ring]
             fitted = problem.model.fit(
                 shape.with_points(points),
                 weights,

@@ -1,11 +1,24 @@
 """What ``--workers`` and ``--scheduler`` start."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
+
+from asmfw.errors import InputError
 
 
 @contextmanager
 def command_workers(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     """What to pass as ``workers=`` to the Python API."""
-    yield workers
+    from asmfw.parallel.executor import allotted_cpus
+    from asmfw.parallel.local import LocalProcesses, OneProcess, connect
+
+    if scheduler is not None and workers is not None:
+        raise InputError("give --workers or --scheduler, not both.")
+    with ExitStack() as stack:
+        if scheduler is not None:
+            yield stack.enter_context(connect(scheduler))
+        elif (count := workers or allotted_cpus()) == 1:
+            yield OneProcess(stack)
+        else:
+            yield LocalProcesses(count, stack)

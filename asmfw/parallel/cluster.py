@@ -31,11 +31,13 @@ _SAME_EVERYWHERE = "Every worker needs the same asmfw and plugins, and the data 
 
 
 class Cluster(Executor):
-    def __init__(self, client: distributed.Client, *, checked: bool = True) -> None:
-        """Workers that we started ourselves need not be `checked` for what they have."""
-        self.client = client
+    def __init__(
+        self, client: distributed.Client, *, tend: Callable[[], None] | None = None
+    ) -> None:
+        """`tend` restarts workers that are our own processes, and so have all that we have."""
+        self.client, self.tend = client, tend
         self.homes: dict[Hashable, str] = {}
-        self.seen: dict[Any, bool] | None = {} if checked else None
+        self.seen: dict[Any, bool] | None = None if tend else {}
         self.warned: set[str] = set()
 
     @classmethod
@@ -87,7 +89,7 @@ class _Map:
     def run(self) -> None:
         try:
             while self.backlog.unfinished:
-                if time.monotonic() - self.polled > _POLL_SECONDS:
+                if not self.sent or time.monotonic() - self.polled > _POLL_SECONDS:
                     self._poll()
                 self._hand_out()
                 if not self.sent:
@@ -115,6 +117,8 @@ class _Map:
 
     def _poll(self) -> None:
         """Learn which workers have come, gone or run out of memory."""
+        if self.cluster.tend:
+            self.cluster.tend()
         workers = self._ask(self.client.run_on_scheduler, _roll_call())
         now = self.polled = time.monotonic()
         paused = [name for name, (_, status) in workers.items() if status == "paused"]

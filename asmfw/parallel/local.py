@@ -1,50 +1,77 @@
-"""The worker processes and connections that a command starts. All listen on loopback only."""
+"""The worker processes and connections that a command starts."""
 
+import asyncio
 import logging
-import multiprocessing
-import os
 import pickle
-import signal
 import tempfile
-import threading
 import uuid
 import warnings
 from collections.abc import Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from asmfw.parallel.backlog import Backlog
+from asmfw.parallel.child import BROKEN, Child
 from asmfw.parallel.executor import Done, Executor, Function, Lost, Threads, WorkerError
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-_LOCAL = {
-    # The default makes glibc return and fault in every large array anew.
-    "distributed.nanny.pre-spawn-environ": _ONE_THREAD,
+_STARTED_AT_ONCE = 2
+_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.worker-ttl": None,
+    "distributed.scheduler.idle-timeout": None,
+    # Dask opens an HTTP port even with no dashboard. These leave nothing behind it.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
 
 
 class LocalProcesses(Executor):
-    """A Dask cluster on this machine. Workers start when there is work for them."""
+    """A Dask cluster on loopback, with a throwaway TLS key to keep this machine's other users out.
+
+    It has no nannies: they start workers one import after another, and wait for them to stop.
+    """
 
     def __init__(self, workers: int, stack: ExitStack) -> None:
         self._limit, self._stack = workers, stack
-        self._cluster: Any = None
+        self._children: list[Child] = []
+        self._cluster: Executor | None = None
+        self._invitation: tuple[Any, ...] = ()
+        stack.callback(self._stop)
+        self._grow(_STARTED_AT_ONCE)
 
     def run(
         self, function: Function, items: Sequence[Any], done: Done, lost: Lost | None = None
     ) -> None:
+        self._grow(len(items))
         self._cluster = self._cluster or self._start()
-        local = self._cluster.client.cluster
-        local.scale(max(len(local.worker_spec), min(self._limit, len(items))))
         self._cluster.run(function, items, done, lost)
+
+    def _grow(self, wanted: int) -> None:
+        while len(self._children) < min(wanted, self._limit):
+            self._children.append(self._child())
+
+    def _child(self) -> Child:
+        child = Child()
+        child.send(_warm_up)
+        if self._invitation:
+            child.send(_work, *self._invitation)
+        return child
+
+    def _replace_dead(self) -> None:
+        for number, child in enumerate(self._children):
+            if child.process.poll() == BROKEN:
+                raise WorkerError("a worker process could not run. Try --workers 1.")
+            if child.process.poll() is not None:
+                child.stop()
+                self._children[number] = self._child()
+
+    def _stop(self) -> None:
+        while self._children:
+            self._children.pop().stop()
 
     def _start(self) -> Executor:
         import dask
@@ -54,29 +81,62 @@ class LocalProcesses(Executor):
 
         enter = self._stack.enter_context
         enter(_quiet())
-        enter(dask.config.set(_LOCAL))
+        enter(dask.config.set(_SETTINGS))
         scratch = enter(tempfile.TemporaryDirectory(prefix="asmfw-", ignore_cleanup_errors=True))
-        with _deaf_to_interrupts():
-            local = distributed.LocalCluster(
-                n_workers=0,
-                threads_per_worker=1,
-                processes=True,
-                memory_limit=0,  # A worker that Dask pauses for memory may never resume.
-                host=_LOOPBACK,
-                dashboard_address=f"{_LOOPBACK}:0",
-                worker_dashboard_address=f"{_LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": False},
-                dashboard=False,
-                local_directory=scratch,
-                silence_logs=logging.CRITICAL + 1,
-            )
-            enter(local)
-            client = enter(distributed.Client(local, set_as_default=False))
-        return Cluster(client, checked=False)
+        local = distributed.LocalCluster(
+            n_workers=0,
+            processes=True,
+            security=True,
+            host=_LOOPBACK,
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=False,
+        )
+        enter(local)
+        self._invitation = (local.scheduler_address, local.security, scratch)
+        for child in self._children:
+            child.send(_work, *self._invitation)
+        client = enter(distributed.Client(local, set_as_default=False))
+        self._stack.callback(self._stop)  # First, or the scheduler would wait for them.
+        return Cluster(client, tend=self._replace_dead)
+
+
+def _warm_up() -> None:
+    """Import while the parent does."""
+    import distributed  # noqa: F401
+
+    import asmfw.parallel.parcels  # noqa: F401
+
+
+def _work(address: str, security: Any, scratch: str) -> None:
+    import dask
+    import distributed
+
+    async def serve() -> None:
+        async with distributed.Worker(
+            address,
+            nthreads=1,
+            memory_limit=0,  # A worker that Dask pauses for memory may never resume.
+            security=security,
+            host=_LOOPBACK,
+            protocol="tls",
+            dashboard=False,
+            dashboard_address=f"{_LOOPBACK}:0",
+            local_directory=scratch,
+        ) as worker:
+            await worker.finished()
+        raise SystemExit
+
+    with _quiet(), dask.config.set(_SETTINGS):
+        asyncio.run(serve())
 
 
 class OneProcess(Executor):
-    """One worker needs no scheduler. Work runs here, unless it must outlive an item's crash."""
+    """One worker needs no scheduler. Work runs here, unless the run must outlive a crash."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._child: Child | None = None
 
     def run(
         self, function: Function, items: Sequence[Any], done: Done, lost: Lost | None = None
@@ -84,60 +144,27 @@ class OneProcess(Executor):
         if lost is None:
             Threads(1).run(function, items, done)
             return
-        from asmfw.parallel.backlog import Backlog
-        from asmfw.parallel.parcels import pack
+        from asmfw.parallel.parcels import pack, perform
 
-        backlog, parcel = Backlog(items, {}, lost), pickle.dumps(pack(function))
+        backlog, name = Backlog(items, {}, lost), uuid.uuid4().hex
+        unsent = parcel = pickle.dumps(pack(function))
         while backlog.unfinished:
-            with _child() as child:
-                name, unsent = uuid.uuid4().hex, parcel
-                while backlog.unfinished:
-                    batch = (
-                        [backlog.suspects.popleft()] if backlog.suspects else backlog.take("", 1)
-                    )
-                    outcome = _perform(child, name, unsent, [items[index] for index in batch])
-                    if outcome is None:
-                        backlog.died(batch)
-                        break
-                    unsent = b""
-                    backlog.finish(batch, "", outcome.seconds)
-                    for index, result in zip(batch, outcome.results, strict=True):
-                        done(index, result)
-
-
-def _perform(child: ProcessPoolExecutor, name: str, function: bytes, items: list[Any]) -> Any:
-    """The outcome, or None if the process died."""
-    from asmfw.parallel.parcels import pack, perform
-
-    try:
-        with _deaf_to_interrupts():
-            future = child.submit(perform, name, function, pickle.dumps(pack(items)))
-        outcome = pickle.loads(future.result())
-    except BrokenProcessPool:
-        return None
-    if outcome.error or outcome.unfit:
-        raise outcome.error or WorkerError(f"the worker cannot go on: {outcome.unfit}.")
-    return outcome
-
-
-@contextmanager
-def _child() -> Iterator[ProcessPoolExecutor]:
-    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _end_with_parent)
-    try:
-        yield pool
-    finally:
-        for process in pool._processes.values():  # `kill_workers` comes with Python 3.14.
-            process.kill()
-        pool.shutdown()
-
-
-def _end_with_parent() -> None:
-    def watch(parent: Any) -> None:
-        parent.join()
-        os._exit(1)
-
-    os.environ.update(_ONE_THREAD)
-    threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()
+            if self._child is None:
+                self._child = Child()
+                self._stack.callback(self._child.stop)
+            batch = [backlog.suspects.popleft()] if backlog.suspects else backlog.take("", 1)
+            self._child.send(perform, name, unsent, pickle.dumps(pack([items[n] for n in batch])))
+            if (reply := self._child.receive()) is None:
+                self._child.stop()
+                self._child, unsent = None, parcel
+                backlog.died(batch)
+                continue
+            outcome, unsent = pickle.loads(reply), b""
+            if outcome.error or outcome.unfit:
+                raise outcome.error or WorkerError(f"the worker cannot go on: {outcome.unfit}.")
+            backlog.finish(batch, "", outcome.seconds)
+            for index, result in zip(batch, outcome.results, strict=True):
+                done(index, result)
 
 
 @contextmanager
@@ -164,23 +191,8 @@ def _quiet() -> Iterator[None]:
     """Whatever Dask would log about a lost worker, we either recover from or report ourselves."""
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="distributed")
-        for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
+        names = ("distributed", "distributed.client", "tornado", "asyncio", "concurrent.futures")
+        for logger in map(logging.getLogger, names):
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL + 1)
         yield
-
-
-@contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
-    """Threads and processes started inside never get Ctrl-C, so we can stop them in order."""
-    if os.name != "posix":
-        yield
-        return
-    from multiprocessing import resource_tracker
-
-    resource_tracker.ensure_running()  # Starting it would lift the mask.
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -1,27 +1,19 @@
 """The whole shape, given points on a part of it: the posterior over modes and pose."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from asmfw import io
-from asmfw.arrays import Array, unit
+from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.geometry.grid import MIRROR, transform
 from asmfw.geometry.linear_model import LinearModel
-from asmfw.geometry.pose import similarity
-from asmfw.geometry.shape import Shape
-from asmfw.geometry.triangles import closest_points
 from asmfw.model.model import Model
-from asmfw.stats.distances import spread_points
+from asmfw.stats.point_fit import PointFit
 
-# The unknowns are a shift, a turn, the logarithms of two scales, and then the modes' scores.
-_SHIFT, _TURN, _SIZE, _LENGTH, _POSE = slice(0, 3), slice(3, 6), 6, 7, 8
-_TURN_SD, _SIZE_SD = 0.3, 0.2
-_STARTS, _SEARCH_POINTS, _MOST_POINTS = 24, 100, 5000
+_MOST_POINTS = 5000
 
 
 def complete(
@@ -49,17 +41,15 @@ def complete(
         raise InputError("the points' noise must be above zero, in mm.")
     if landmarks is None:
         seen = seen[:: -(-len(seen) // _MOST_POINTS)]
-        problem = _Problem.of(model, seen, None)
+        problem = PointFit.of(model, seen, None)
         unknowns = problem.search(noise)
     else:
-        problem = _Problem.of(model, seen, _checked(landmarks, len(seen), model))
+        problem = PointFit.of(model, seen, _checked(landmarks, len(seen), model))
         unknowns = np.zeros(len(problem.spread))
     unknowns, precision, _ = problem.solve(unknowns, seen, np.full(30, noise))
-    shape = problem.shape(unknowns)
-    every = np.arange(len(shape.points))[:, None]
-    slopes = problem.slopes(unknowns, shape, every, np.ones(every.shape))
-    modes = (reflection[:3, :3] @ slopes) @ np.linalg.inv(np.linalg.cholesky(precision)).T
-    return LinearModel.from_modes(shape.transformed(reflection), modes.reshape(-1, len(unknowns)))
+    shape, modes = problem.posterior(unknowns, precision)
+    modes = (reflection[:3, :3] @ modes).reshape(-1, len(unknowns))
+    return LinearModel.from_modes(shape.transformed(reflection), modes)
 
 
 def _checked(landmarks: ArrayLike, count: int, model: Model) -> Array:
@@ -69,116 +59,3 @@ def _checked(landmarks: ArrayLike, count: int, model: Model) -> Array:
             f"give one landmark number, from 0 to {available - 1}, for each of the {count} points."
         )
     return numbers.astype(int)
-
-
-@dataclass(frozen=True, eq=False)
-class _Problem:
-    """Gauss-Newton on unknowns that are scaled so that their prior is the unit Gaussian."""
-
-    centred: Shape
-    modes: Array
-    """(landmarks, 3, modes)"""
-    points: Array
-    landmarks: Array | None
-    rotation: Array
-    scales: Array
-    origin: Array
-    """With `rotation` and `scales`, the pose at which all unknowns are zero."""
-    spread: Array
-    """The prior's standard deviation for each unknown. Zero holds one fixed."""
-
-    @classmethod
-    def of(cls, model: Model, points: Array, landmarks: Array | None) -> "_Problem":
-        linear, poses = model.shape_model, model.alignment[1]
-        mean = linear.mean.points - linear.mean.points.mean(axis=0)
-        is_tube = linear.mean.topology.free_axes < 3
-        spread = np.ones(_POSE + len(linear.variances))
-        spread[_SHIFT], spread[_TURN] = 10 * linear.mean.radius, _TURN_SD
-        spread[_SIZE], spread[_LENGTH] = _SIZE_SD, 1.0 if is_tube else 0.0
-        rotation, scales, origin = np.eye(3), np.ones(3), points.mean(axis=0)
-        if len(poses):
-            sizes = np.linalg.norm(poses[:, :3, :3], axis=1)
-            rotation = Rotation.from_matrix(poses[:, :3, :3] / sizes[:, None]).mean().as_matrix()
-            spread[_SIZE] = max(_SIZE_SD, np.log(sizes[:, 0]).std())
-        if landmarks is not None:
-            pose = similarity(mean[landmarks], points, scale=False)
-            rotation, origin = pose[:3, :3], pose[:3, 3]
-        elif is_tube:
-            heights = (points - origin) @ rotation[:, 2]
-            if np.ptp(heights) < 0.1 * linear.mean.radius:
-                raise InputError("the points lie in one slice. Give some at both ends of the tube.")
-            scales[2] = np.ptp(heights) / np.ptp(mean[:, 2])
-            origin = origin + rotation[:, 2] * (heights.min() + heights.max()) / 2
-            spread[[2, 3, 4, _LENGTH]] = 0
-        modes = linear.modes.reshape(len(mean), 3, len(linear.variances))
-        centred = linear.mean.with_points(mean)
-        return cls(centred, modes, points, landmarks, rotation, scales, origin, spread)
-
-    def pose(self, unknowns: Array) -> tuple[Array, Array, Array]:
-        """The rotation, the scale along each of the model's axes, and the centre."""
-        values = unknowns * self.spread
-        logs = np.where(self._free, values[_SIZE], values[_LENGTH])
-        turn = Rotation.from_rotvec(values[_TURN]).as_matrix()
-        centre = self.origin + self.rotation @ values[_SHIFT]
-        return self.rotation @ turn, self.scales * np.exp(logs), centre
-
-    def shape(self, unknowns: Array) -> Shape:
-        rotation, scales, centre = self.pose(unknowns)
-        points = self.centred.points + self.modes @ unknowns[_POSE:]
-        return self.centred.with_points(points * scales @ rotation.T + centre)
-
-    def slopes(self, unknowns: Array, shape: Shape, corners: Array, weights: Array) -> Array:
-        """How weighted sums of the landmarks `corners` (n, c) move: (n, 3, unknowns)."""
-        rotation, scales, centre = self.pose(unknowns)
-        arms = (np.einsum("nc,ncx->nx", weights, shape.points[corners]) - centre) @ rotation
-        slopes = np.empty((len(arms), 3, len(unknowns)))
-        slopes[..., _SHIFT] = rotation.T @ self.rotation
-        slopes[..., _TURN] = np.cross(arms[:, None], np.eye(3))
-        slopes[..., _SIZE], slopes[..., _LENGTH] = arms * self._free, arms * ~self._free
-        slopes[..., _POSE:] = np.einsum("nc,ncxm->nxm", weights, self.modes[corners])
-        slopes[..., _POSE:] *= scales[:, None]
-        return rotation @ slopes * self.spread
-
-    def solve(self, unknowns: Array, points: Array, noises: Array) -> tuple[Array, Array, float]:
-        """A step for each noise: the unknowns, their precision, and the cost before the last."""
-        for noise in noises:
-            slopes, gaps = (it / noise for it in self._linearised(unknowns, points))
-            precision = slopes.T @ slopes + np.eye(len(unknowns))
-            cost = float(gaps @ gaps + unknowns @ unknowns)
-            step = np.linalg.solve(precision, slopes.T @ gaps - unknowns)
-            # Far from the answer, a linear step in turn or scale overshoots.
-            stride = np.abs(step * self.spread)[_TURN.start : _POSE].max()
-            unknowns = unknowns + step / max(1.0, stride / 0.2)
-        return unknowns, precision, cost
-
-    def search(self, noise: float) -> Array:
-        """The best of several starts, since it is not known which part the points lie on."""
-        few = self.points[:: -(-len(self.points) // _SEARCH_POINTS)]
-        # Many points must not outweigh the prior before they have found their places.
-        wide = 0.1 * self.centred.radius * np.sqrt(len(few))
-        noises = np.r_[np.geomspace(max(wide, noise), noise, 10), noise, noise]
-        shifts = np.r_[np.zeros((1, 3)), -0.7 * spread_points(self.centred, _STARTS)]
-        starts = np.zeros((len(shifts), len(self.spread)))
-        starts[:, _SHIFT] = shifts / self.spread[0]
-        fits = [self.solve(start, few, noises) for start in starts]
-        return min(fits, key=lambda fit: fit[2])[0]
-
-    @property
-    def _free(self) -> Array:
-        return np.arange(3) < self.centred.topology.free_axes
-
-    def _linearised(self, unknowns: Array, points: Array) -> tuple[Array, Array]:
-        """The slopes (m, unknowns) and the gaps (m,) of what the points say."""
-        shape, faces = self.shape(unknowns), self.centred.topology.faces
-        if self.landmarks is not None:
-            corners = self.landmarks[:, None]
-            slopes = self.slopes(unknowns, shape, corners, np.ones(corners.shape))
-            return slopes.reshape(-1, len(unknowns)), (
-                points - shape.points[self.landmarks]
-            ).ravel()
-        # A point that could be any landmark says only where the surface is, along its normal.
-        nearest, face, weights = closest_points(shape.points, faces, points)
-        normals = unit(np.einsum("nc,ncx->nx", weights, shape.normals[faces[face]]))
-        slopes = self.slopes(unknowns, shape, faces[face], weights)
-        gaps = np.einsum("nx,nx->n", normals, points - nearest)
-        return np.einsum("nx,nxm->nm", normals, slopes), gaps

@@ -1,19 +1,22 @@
 """From a manifest's column to the numbers that a test needs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from itertools import zip_longest
 
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.cohort.cohort import Cohort
+from asmfw.cohort.case import Case
 from asmfw.errors import InputError, suggestion
-from asmfw.io.tables import plain_number
+from asmfw.io.sources import PathLike, reading
+from asmfw.io.tables import plain_number, read_table
 from asmfw.model.model import Model, TrainingShape
 from asmfw.stats.training import training_cases
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?", "."}
+# A manifest may serve as the table. Its paths, above all, must not enter a model.
+_NOT_COVARIATES = {"", *(it.name for it in fields(Case)), "seed_x", "seed_y", "seed_z"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +30,35 @@ class Covariate:
     """The two groups' names. Empty for a number."""
 
 
-def with_covariates(model: Model, cohort: Any) -> Model:
-    """The model, with the covariates that a manifest gives its cases. Only `id` is required."""
+def with_covariates(model: Model, table: PathLike | Mapping[str, Mapping[str, object]]) -> Model:
+    """The model with further covariates: a CSV with an `id` column, or ``{id: {name: value}}``."""
     cases = training_cases(model, "adding covariates")
-    given = {it.id: it.covariates for it in Cohort.open(cohort, needs=(), check_files=False)}
+    rows = table if isinstance(table, Mapping) else _read_rows(table)
+    given = {
+        str(key): {name: "" if it is None else str(it) for name, it in row.items()}
+        for key, row in rows.items()
+    }
     if not any(case.id in given for case in cases):
         raise InputError(f"the covariates name none of the model's cases, such as {cases[0].id}.")
     merged = [replace(it, covariates={**it.covariates, **given.get(it.id, {})}) for it in cases]
     return replace(model, training=tuple(merged))
+
+
+def _read_rows(path: PathLike) -> dict[str, dict[str, str]]:
+    with reading(path) as file:
+        table = read_table(file, lambda cells: "id" in map(str.lower, cells))
+        if table is None:
+            raise InputError("no row names the columns. Start with one that has `id`.")
+        names = [name.lower() if name.lower() in _NOT_COVARIATES else name for name in table.header]
+        rows: dict[str, dict[str, str]] = {}
+        for line, cells in table.rows:
+            if any(cells[len(names) :]):
+                raise InputError(f"line {line} has more cells than columns. Quote any commas.")
+            row = dict(zip_longest(names, cells, fillvalue=""))
+            if row["id"] in rows:
+                raise InputError(f"the id '{row['id']}' is used twice. Keep one of its rows.")
+            rows[row["id"]] = {key: it for key, it in row.items() if key not in _NOT_COVARIATES}
+        return rows
 
 
 def read_covariate(cases: Sequence[TrainingShape], column: str) -> Covariate:

@@ -10,7 +10,6 @@ from asmfw.errors import InputError
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
-from asmfw.pipeline.fingerprint import random_stream
 from asmfw.stats.distances import surface_distance
 from asmfw.stats.sampling import sample
 from asmfw.stats.training import (
@@ -94,8 +93,7 @@ def specificity(
         return min(surface_distance(shape, aligned[row], probes=_PROBES) for row in nearest)
 
     # Every count gets the same draws, so that chance does not bend the curve.
-    seed = int(random_stream(random_state, "specificity").integers(2**32))
-    drawn = (sample(model, samples, modes=count, random_state=seed) for count in counts)
+    drawn = (sample(model, samples, modes=count, random_state=random_state) for count in counts)
     distances = np.array([list(map(to_nearest, shapes)) for shapes in drawn])
     return Curve(counts, *mean_and_interval(distances.T))
 

@@ -1,31 +1,35 @@
 """Which training shapes are least like the others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.geometry.linear_model import principal_axes
+from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
 from asmfw.stats.training import held_out_folds
 
 _FOLDS = 40
-_VARIANCE = 0.95
+_VARIANCE = 0.99
 _THRESHOLD = 3.5
 _FEWEST_TO_FLAG = 8  # Subjects. With fewer, the cohort's spread is not known.
-_REASONS = ("shape outside the modes", "extreme along the modes", "unusual volume")
+_REASONS = ("shape outside the modes", "local defect", "extreme along the modes", "unusual volume")
 
 
 @dataclass(frozen=True)
 class Outlier:
     id: str
     score: float
-    """The largest of the three measures below, in the cohort's robust standard deviations."""
+    """The largest of the four measures below, in the cohort's robust standard deviations."""
     flagged: bool
     reason: str
     """Which measure gave the score."""
     residual_mm: float
     """The RMS landmark distance that the other subjects' modes leave unexplained."""
+    largest_residual_mm: float
+    """The most that they leave at one landmark, along its normal."""
     mahalanobis: float
     """The RMS of its scores on those modes, in standard deviations."""
     volume_ml: float
@@ -38,25 +42,16 @@ def outliers(model: Model) -> list[Outlier]:
     of its own making.
     """
     held_out = held_out_folds(model, "ranking outliers", _FOLDS, 0)
-    points = np.array([shape.points for shape in model.alignment[0]])
-    centred = (points - points.mean(axis=0)).reshape(len(points), -1)
-    # The shapes span no more dimensions than there are cases, so each fold's analysis is small.
-    coordinates = centred @ principal_axes(centred.T)[1]
-    residuals, distances = np.zeros((2, len(points)))
-    for held in held_out:
-        moved = coordinates - coordinates[~held].mean(axis=0)
-        rest = moved[~held]
-        variances, axes = principal_axes(rest.T / np.sqrt(len(rest) - 1), _VARIANCE)
-        # Late modes' variances are too uncertain to divide by.
-        variances, axes = variances[: len(rest) // 2], axes[:, : len(rest) // 2]
-        along = moved[held] @ axes
-        residuals[held] = np.linalg.norm(moved[held] - along @ axes.T, axis=1)
-        distances[held] = np.sqrt((along**2 / variances).sum(axis=1) / max(len(variances), 1))
-    residuals /= np.sqrt(points.shape[1])
+    residuals, distances = _held_out_fits(model.alignment[0], held_out)
+    normals = np.array([shape.normals for shape in model.alignment[0]])
+    largest = np.abs(np.einsum("clx,clx->cl", residuals, normals)).max(axis=1)
+    rms = np.linalg.norm(residuals, axis=(1, 2)) / np.sqrt(residuals.shape[1])
+    trifle = 1e-2 * model.shape_model.mean.radius
     volumes = np.array([case.shape.volume for case in model.training]) / 1000
     measures = np.c_[
-        _robust_z(np.log(residuals + 1e-3 * model.shape_model.mean.radius)),
-        _robust_z(distances ** (2 / 3)),  # Wilson and Hilferty: this power is nearly Gaussian.
+        _robust_z(np.log(rms + trifle)),
+        _robust_z(np.log(largest + trifle)),
+        _robust_z(np.log(distances + 0.25)),
         np.abs(_robust_z(np.log(np.abs(volumes)))),
     ]
     ranked = [
@@ -68,10 +63,29 @@ def outliers(model: Model) -> list[Outlier]:
             *map(float, values),
         )
         for case, z, values in zip(
-            model.training, measures, np.c_[residuals, distances, volumes], strict=True
+            model.training, measures, np.c_[rms, largest, distances, volumes], strict=True
         )
     ]
     return sorted(ranked, key=lambda it: -it.score)
+
+
+def _held_out_fits(aligned: Sequence[Shape], held_out: Sequence[Array]) -> tuple[Array, Array]:
+    """What the others' modes leave of each shape (cases, landmarks, 3), and its RMS score."""
+    points = np.array([shape.points for shape in aligned])
+    # The shapes span no more dimensions than there are cases, so each fold's analysis is small.
+    span, triangle = np.linalg.qr((points - points.mean(axis=0)).reshape(len(points), -1).T)
+    coordinates = triangle.T
+    left, distances = np.zeros_like(coordinates), np.zeros(len(points))
+    for held in held_out:
+        moved = coordinates - coordinates[~held].mean(axis=0)
+        rest = moved[~held]
+        variances, axes = principal_axes(rest.T / np.sqrt(len(rest) - 1), _VARIANCE)
+        # Late modes' variances are too uncertain to divide by.
+        variances, axes = variances[: len(rest) // 2], axes[:, : len(rest) // 2]
+        along = moved[held] @ axes
+        left[held] = moved[held] - along @ axes.T
+        distances[held] = np.sqrt((along**2 / variances).sum(axis=1) / max(len(variances), 1))
+    return (left @ span.T).reshape(points.shape), distances
 
 
 def _robust_z(values: Array) -> Array:

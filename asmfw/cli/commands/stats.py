@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from asmfw.cli import options
+from asmfw.cli.terminal import print_table, progress_bars
+from asmfw.errors import InputError, about
+
+
+def command(
+    model: options.ModelArgument,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Test a covariate: two groups, or a number.")
+    ] = None,
+    covariates: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV of `id` and further columns for --by.")
+    ] = None,
+    keep_size: Annotated[
+        bool, Option("--keep-size/--remove-size", help="Whether size is part of what --by tests.")
+    ] = False,
+    permutations: Annotated[int, Option(metavar="N", min=1, max=10**6, help="For --by.")] = 9999,
+    samples: Annotated[
+        int, Option(metavar="N", min=0, max=10**4, help="Write this many random shapes.")
+    ] = 0,
+    complete: Annotated[
+        Path | None, Option(metavar="POINTS", help="Instead, complete a shape from these points.")
+    ] = None,
+    noise: Annotated[float, Option(metavar="MM", help="The error of those points.")] = 1.0,
+    mirror: Annotated[bool, Option("--mirror", help="They lie on the mirrored side.")] = False,
+    random_state: options.RandomState = 0,
+) -> None:
+    """Write a model's curves, scores and outliers; test a covariate; or complete a shape."""
+    if by is not None and complete is not None:
+        raise InputError("give --by or --complete, not both.")
+    if keep_size and by is None:
+        raise InputError("--keep-size applies to a test. Add --by COLUMN.")
+    if mirror and complete is None:
+        raise InputError("--mirror applies to points. Add --complete POINTS.")
+    with progress_bars("computing statistics"):
+        from asmfw import Model, io, stats
+        from asmfw.parallel.blas import one_blas_thread
+        from asmfw.stats.study import Study
+
+        io.check_output(output, [], folder=True)
+        loaded = Model.load(model)
+        if covariates is not None:
+            loaded = stats.with_covariates(loaded, covariates)
+        points = None if complete is None else io.read_points(complete)
+        study = Study()
+        with one_blas_thread(), about(str(complete or model)):
+            if points is not None:
+                posterior = stats.complete(loaded, points, noise=noise, mirror=mirror)
+                study.add_completion(posterior, points)
+                study.add_samples(stats.sample(posterior, samples, random_state=random_state))
+            else:
+                if by is not None:
+                    effect = stats.effect_of(
+                        loaded,
+                        by,
+                        keep_size=keep_size,
+                        permutations=permutations,
+                        random_state=random_state,
+                    )
+                    study.add_effect(effect)
+                study.add_model(loaded, random_state)
+                study.add_samples(stats.sample(loaded, samples, random_state=random_state))
+        study.save(output, keep=[model, covariates, complete])
+    for rows in study.headlines:
+        print_table(rows)
+        print()
+    print(*study.notes, f"Wrote {output}: {study.contents()}.", sep="\n")

@@ -1,0 +1,197 @@
+"""Cross-validation on labels alone, which compares correspondence methods.
+
+Every method gets the same folds and landmark count, and its model is fitted to each held-out
+label's surface in the same way. All distances run from surface to surface.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.cohort.case import Case
+from asmfw.errors import InputError, about
+from asmfw.evaluation.evaluate import Evaluate, Evaluation
+from asmfw.evaluation.splits import Split
+from asmfw.evaluation.summary import Row, column, grouped, paired_tests
+from asmfw.geometry.isosurface import isosurface, smooth_field
+from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.shape import Shape
+from asmfw.model.cases import TrainingCase
+from asmfw.model.model import Model
+from asmfw.pipeline.filter import Run
+from asmfw.pipeline.filters import training_pipeline
+from asmfw.plugin.recipe import Recipe
+from asmfw.plugin.values import serial_map
+from asmfw.stats.curves import mode_counts, specificity
+from asmfw.stats.distances import distances_to, spread_points, surface_distance
+from asmfw.stats.point_fit import reconstructions
+from asmfw.stats.training import group_means, mean_and_interval
+
+_COUNT_SETTINGS = ("landmarks", "rings", "points")
+_PROBES = 1500
+_SAMPLES = 50  # For specificity, shared among the folds.
+_FIT_CASES = 12  # Training cases whose landmarks are held against their label, likewise.
+
+
+@dataclass(frozen=True, eq=False)
+class _Fold:
+    """One recipe on one split. Curves end with an extra value, that of the whole model."""
+
+    rows: list[dict[str, Any]]
+    errors: Array
+    """(test cases, counts + 1)"""
+    specificity: Array
+    compactness: Array
+    figures: dict[str, float]
+    landmarks: int
+
+
+def evaluate_shapes(filter: Evaluate, run: Run) -> Evaluation:
+    if filter.seed_jitter is not None:
+        raise InputError("seeds are jittered only for segmenting, and these cases have no images.")
+    recipes, note = _comparable(filter.recipes)
+    rows, summary, curves = [], [], []
+    total, done = len(recipes) * len(filter.splits), 0
+    for recipe in recipes:
+        for size in dict.fromkeys(split.train_size for split in filter.splits):
+            splits = [split for split in filter.splits if split.train_size == size]
+            counts = mode_counts(None, min(len(split.train) for split in splits) - 1)
+            folds = []
+            for split in splits:
+                run.report("evaluating", done, total)
+                folds.append(_fold(recipe, split, counts, len(splits), filter.random_state, run))
+                done += 1
+            names = {"recipe": recipe.name, "train_size": size}
+            *curve, whole = _curves(folds)
+            curves += [
+                names | {"modes": int(count)} | it for count, it in zip(counts, curve, strict=True)
+            ]
+            rows += [row for fold in folds for row in fold.rows]
+            summary.append(names | _summary(folds, whole))
+    if len({line["landmarks"] for line in summary}) > 1:
+        note += " The landmark counts differ, and could not be made equal."
+    summary = [line | {"note": note.strip()} for line in summary]
+    return Evaluation(rows, summary, paired_tests(rows, ("generalisation_mm",)), curves=curves)
+
+
+def _comparable(recipes: Sequence[Recipe]) -> tuple[list[Recipe], str]:
+    """The recipes with the smallest of their landmark counts, and what a reader should know."""
+    methods, notes = [recipe.correspondence for recipe in recipes], []
+    if len({method.topologies[0] for method in methods}) > 1:
+        raise InputError("tubes and closed surfaces cannot be compared. Evaluate them apart.")
+    for method in methods:
+        if method.topologies[0] == "rings" and "incremental" not in method.capabilities:
+            raise InputError(f"{method.name} cannot place rings on a held-out label by itself.")
+    settings = [method.model_dump() for method in methods]
+    for name in _COUNT_SETTINGS:
+        if len(values := {it[name] for it in settings if name in it}) > 1:
+            settings = [it | {name: min(values)} if name in it else it for it in settings]
+            notes.append(f"Every method was given {min(values)} {name}.")
+    if len({repr(recipe.stages[0].shape) for recipe in recipes}) > 1:
+        notes.append("The recipes' shape models differ too.")
+    equal = [
+        replace(recipe, correspondence=type(recipe.correspondence)(**parameters))
+        for recipe, parameters in zip(recipes, settings, strict=True)
+    ]
+    return equal, " ".join(notes)
+
+
+def _fold(
+    recipe: Recipe, split: Split, counts: Array, folds: int, random_state: int, run: Run
+) -> _Fold:
+    start = time.perf_counter()
+    model = run.update(training_pipeline(split.train, recipe, random_state))
+    seconds, linear = time.perf_counter() - start, model.shape_model
+    counts = np.minimum([*counts, len(linear.variances)], len(linear.variances))
+    shared = {"recipe": recipe.name, "train_size": split.train_size, "fold": split.fold}
+    shared |= {"modes": len(linear.variances), "train_seconds": seconds}
+    scored = run.map("reconstructing")(partial(_score, model, recipe, counts), split.test)
+    rows = []
+    for case, subject, (row, _) in zip(split.test, split.subjects, scored, strict=True):
+        row = {"id": case.id, "subject": subject, **shared, **row}
+        rows.append(row | {key: it for key, it in case.covariates.items() if key not in row})
+
+    checked = (split.fold + folds * np.arange(-(-_FIT_CASES // folds))) % len(split.train)
+    pairs = [(split.train[row], model.training[row].shape) for row in np.unique(checked)]
+    fits = run.map("measuring landmarks")(partial(_landmark_fit, model, recipe), pairs)
+    samples, seed = max(_SAMPLES // folds, 2), random_state * folds + split.fold
+    specific = specificity(model, modes=counts.tolist(), samples=samples, random_state=seed)
+    # Of the landmarks themselves, whatever modes the recipe's shape model drops or adds.
+    variances = LinearModel.from_shapes(model.alignment[0]).variances
+    held = np.r_[0, np.cumsum(variances)] / len(linear.mean.points)
+    figures = {
+        "modes_for_95_percent": float(np.searchsorted(held, 0.95 * held[-1])),
+        "landmark_fit_mm": float(np.mean(fits)),
+        "train_seconds": seconds,
+    }
+    return _Fold(
+        rows,
+        np.array([errors for _, errors in scored]),
+        np.interp(counts, specific.modes, specific.mean),
+        np.r_[held[np.minimum(counts[:-1], len(variances))], held[-1]],
+        figures,
+        len(linear.mean.points),
+    )
+
+
+def _surface(model: Model, recipe: Recipe, case: Case) -> Shape:
+    """The label's own surface. A tube's is known only through its rings: it may be sparse."""
+    label = TrainingCase(case, recipe.parts)
+    with about(f"case {case.id}"):
+        if model.shape_model.mean.topology.kind == "rings":
+            return recipe.correspondence.extend(model.correspondence, [label], serial_map)[0]
+        return isosurface(smooth_field(label.reference()))
+
+
+def _landmark_fit(model: Model, recipe: Recipe, pair: tuple[Case, Shape]) -> float:
+    return surface_distance(pair[1], _surface(model, recipe, pair[0]), probes=_PROBES)
+
+
+def _score(model: Model, recipe: Recipe, counts: Array, case: Case) -> tuple[Row, Array]:
+    """The row for the whole model, and the mean distance for each count of modes."""
+    surface, start = _surface(model, recipe, case), time.perf_counter()
+    if surface.topology.kind == "rings":
+        fits = [model.shape_model.truncated(count).fit(surface) for count in counts]
+    else:
+        fits = reconstructions(model, surface, counts)
+    seconds = time.perf_counter() - start
+    on_label = spread_points(surface, _PROBES)
+    on_fits = np.concatenate([spread_points(fit, _PROBES) for fit in fits])
+    distances = np.c_[
+        [distances_to(fit, on_label) for fit in fits],
+        distances_to(surface, on_fits).reshape(len(fits), -1),
+    ]
+    row = {
+        "generalisation_mm": float(distances[-1].mean()),
+        "rms_distance_mm": float(np.sqrt(np.mean(distances[-1] ** 2))),
+        "distance_95_mm": float(np.percentile(distances[-1], 95)),
+        "seconds": seconds,
+    }
+    return row, distances.mean(axis=1)
+
+
+def _curves(folds: Sequence[_Fold]) -> list[dict[str, float]]:
+    subjects = np.array([row["subject"] for fold in folds for row in fold.rows])
+    errors = group_means(np.concatenate([fold.errors for fold in folds]), subjects)
+    mean, low, high = mean_and_interval(errors)
+    columns = {
+        "generalisation_mm": mean,
+        "generalisation_low_95": low,
+        "generalisation_high_95": high,
+        "specificity_mm": np.mean([fold.specificity for fold in folds], axis=0),
+        "compactness_mm2": np.mean([fold.compactness for fold in folds], axis=0),
+    }
+    return [{name: float(it[n]) for name, it in columns.items()} for n in range(len(mean))]
+
+
+def _summary(folds: Sequence[_Fold], whole: dict[str, float]) -> dict[str, Any]:
+    rows, figures = [row for fold in folds for row in fold.rows], [it.figures for it in folds]
+    line = {"cases": len(rows), "subjects": len(grouped(rows, "subject"))}
+    line |= {"landmarks": folds[0].landmarks}
+    measures = {key.replace("compactness", "variance"): value for key, value in whole.items()}
+    return line | measures | {name: float(column(figures, name).mean()) for name in figures[0]}

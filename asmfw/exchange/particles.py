@@ -1,0 +1,53 @@
+"""A folder of ShapeWorks particles, with meshes and scores."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from asmfw import io
+from asmfw.cohort.case import Case
+from asmfw.cohort.cohort import Cohort
+from asmfw.geometry.shape import Shape
+from asmfw.io.sources import PathLike
+from asmfw.model.model import Model
+from asmfw.stats.per_case import case_table
+
+
+def write_particles(
+    model: Model, folder: PathLike, *, mesh: str = "ply", keep: Iterable[PathLike] = ()
+) -> list[Path]:
+    """Write the mean and every training case, and return the paths. None may be one of `keep`.
+
+    ``_local`` files lie on the case's own label. ``_world`` files are aligned, and reflected
+    where the case is mirrored. `mesh` is "ply", "vtk" or "stl".
+    """
+    Cohort(Case(case.id) for case in model.training)  # A model file could hold any id at all.
+    suffix = mesh.lower().lstrip(".")
+    shapes = dict.fromkeys(["mean.particles", f"mean.{suffix}"], model.shape_model.mean)
+    manifest = []
+    for case, aligned in zip(model.training, model.alignment[0], strict=True):
+        label = f"{case.id}_local.{suffix}"
+        local = case.shape.mirrored() if case.mirror else case.shape
+        shapes |= {f"{case.id}_local.particles": local, label: local}
+        shapes[f"{case.id}_world.particles"] = aligned
+        row = {"id": case.id, "label": label, "subject": case.subject, "mirror": case.mirror}
+        manifest.append(row | {key: it for key, it in case.covariates.items() if key not in row})
+    tables = {"scores.csv": case_table(model), "meshes.csv": manifest} if manifest else {}
+
+    paths = [Path(folder, name) for name in (*shapes, *tables)]
+    io.check_mesh_path(Path(folder, f"mean.{suffix}"))
+    io.check_outputs(paths, keep, folder=False)
+    for name, shape in shapes.items():
+        _write(Path(folder, name), shape)
+    for name, rows in tables.items():
+        io.write_table(Path(folder, name), rows)
+    return paths
+
+
+def _write(path: Path, shape: Shape) -> None:
+    if path.suffix == ".particles":
+        with io.atomic_path(path) as temporary:
+            np.savetxt(temporary, shape.points, fmt="%.6f")
+    else:
+        io.write_mesh(path, *shape.mesh)

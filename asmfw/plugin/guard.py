@@ -1,6 +1,6 @@
 """Checks on what a plugin returns, so that a fault is laid at its own door."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,20 @@ def checked_shape(plugin: Plugin, shape: Any, landmarks: int) -> Shape:
         raise fault(plugin, f"a {type(shape).__name__} instead of a Shape")
     checked_array(plugin, "landmarks", shape.points, (landmarks, 3))
     return shape
+
+
+def checked_shapes(plugin: Plugin, shapes: Sequence[Any], count: int) -> tuple[Shape, ...]:
+    """A correspondence method's shapes, all with one topology object."""
+    if len(shapes) != count:
+        raise fault(plugin, f"{len(shapes)} shapes for {count} labels")
+    landmarks = len(getattr(shapes[0], "points", ()))
+    first, *others = (checked_shape(plugin, shape, landmarks) for shape in shapes)
+    if first.topology.kind != plugin.topologies[0]:
+        raise fault(plugin, f"{first.topology.kind} shapes, but declares {plugin.topologies[0]}")
+    if not all(np.array_equal(first.topology.faces, it.topology.faces) for it in others):
+        raise fault(plugin, "shapes whose landmarks are joined in different ways")
+    # Shapes that came back from other processes each bring a copy of the topology.
+    return (first, *(first.with_points(shape.points) for shape in others))
 
 
 def checked_model(plugin: Plugin, model: Any, landmarks: int) -> LinearModel:

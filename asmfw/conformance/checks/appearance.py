@@ -1,0 +1,72 @@
+"""Checks for appearance models."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.conformance.checks import difference
+from asmfw.conformance.phantoms import Look
+from asmfw.conformance.trials import STEP, AppearanceTrial, near, stream
+from asmfw.geometry.volume import Volume
+from asmfw.model.fitting import make_scene
+from asmfw.pipeline.fingerprint import fingerprint
+
+
+def boundary_error(trial: AppearanceTrial, *, look: Look = "plain", reach: int = 4) -> float:
+    """The mean distance in mm from the best candidates to the true surface. The start's is 1.6."""
+    if look != trial.look:
+        trial = trial.of(trial.plugin, trial.form, look)
+    (best,) = trial.apply(trial.state, trial.task, reach).shapes
+    return float(np.abs(trial.test.body.distance(best.points)).mean())
+
+
+def awkward_inputs(trial: AppearanceTrial, *, reaches: list[int]) -> float:
+    """Scores these reaches, a blank image, and a shape half outside the scan. Gives 0 or raises."""
+    (scene, start), image = trial.task, trial.test.copy().image
+    for reach in reaches:
+        trial.score(trial.state, scene, start, reach)
+    blank = Volume(np.zeros_like(image.array), image.grid)
+    half = image.crop((slice(image.grid.shape[0] // 2), slice(None), slice(None)))
+    for scan in (blank, half):
+        trial.score(trial.state, make_scene(scan, start, STEP), start, 3)
+    return 0
+
+
+def greatest_probability(trial: AppearanceTrial) -> float:
+    """The greatest ``exp(score)``."""
+    return float(np.exp(min(trial.result.numbers.max(), 700)))
+
+
+def probability_contrast(trial: AppearanceTrial, *, steps: int) -> float:
+    """The mean ``exp(score)`` on the true boundary, less that `steps` to either side."""
+    scores = trial.score(trial.state, trial.task[0], trial.test.shape, steps)
+    probability = np.exp(np.minimum(scores, 0)).mean(axis=0)
+    return float(probability[steps] - probability[[0, -1]].mean())
+
+
+def updated(trial: AppearanceTrial) -> float:
+    """The largest difference in score between one fit, and a fit followed by two updates."""
+    samples = trial.samples
+    state = trial.fit(samples[:3])
+    for more in (samples[3:4], samples[4:]):
+        state = trial.checked(trial.plugin.update(state, more))
+    return difference(trial.result, trial.apply(state, trial.task))
+
+
+def cascade_unused(trial: AppearanceTrial) -> float:
+    """1 if the model neither asks for augmented copies nor samples differently from a new start."""
+    example = trial.lessons[0]
+    other = replace(example, start=near(trial.training[0], stream(200)))
+    same = fingerprint(trial.sample(other)) == fingerprint(trial.samples[0])
+    return same and trial.plugin.wanted_examples() <= 0
+
+
+def voxels_right(trial: AppearanceTrial, *, steps: float) -> float:
+    """The share of points, `steps` inside and outside the boundary, that are classified rightly."""
+    probability, truth = trial.classify(trial.state, *trial.task), trial.test.shape
+
+    def at(side: int) -> Array:
+        return probability.sample(truth.points + side * steps * STEP * truth.normals)
+
+    return float(np.mean([at(-1) > 0.5, at(1) < 0.5]))

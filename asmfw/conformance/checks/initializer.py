@@ -1,0 +1,72 @@
+"""Checks for initializers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.conformance.checks import difference
+from asmfw.conformance.phantoms import phantom
+from asmfw.conformance.trials import InitializerTrial
+from asmfw.evaluation.metrics import dice
+from asmfw.geometry.outlines import distances_to_polygons
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.volume import Volume
+from asmfw.pipeline.fingerprint import fingerprint
+
+
+def overlap(trial: InitializerTrial) -> float:
+    """The lowest Dice between the start and the truth, in three scans not trained on."""
+    scores = []
+    for case in (phantom(n, trial.form, "wide") for n in (0, 7, 8)):
+        (start,) = trial.apply(trial.state, trial.task_from(case.copy())).shapes
+        scores.append(dice(start.mask(case.image.grid), case.label))
+    return min(scores)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """All that a volume's array is promised to offer."""
+
+    _voxels: Array
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, box: Any) -> Array:
+        return self._voxels[box].copy()
+
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        return self._voxels.copy()
+
+
+def stored_scan(trial: InitializerTrial) -> float:
+    """The largest difference when the scan's voxels are in a store, and not a NumPy array."""
+    scan, *rest = trial.task
+    stored = Volume(_Stored(scan.array, scan.array.shape, scan.array.dtype), scan.grid)
+    return difference(trial.result, trial.apply(trial.state, (stored, *rest)))  # type: ignore[arg-type]
+
+
+def learns_nothing(trial: InitializerTrial) -> float:
+    """1 if other training cases give the same state."""
+    other = replace(trial, training=trial.training[:3])
+    return fingerprint(trial.state) == fingerprint(other.state)
+
+
+def false_finds(trial: InitializerTrial) -> float | None:
+    """In how many of two scans without the structure it finds one, if it needs no prompt."""
+    if not trial.plugin.accepts(Prompt()):
+        return None
+    scans = [phantom(n, trial.form, "empty").copy().image for n in (0, 7)]
+    starts = [trial.plugin.start(trial.state, scan, trial.model, Prompt()) for scan in scans]
+    return sum(start is not None for start in starts)
+
+
+def off_prompt(trial: InitializerTrial) -> float:
+    """How far, at most in mm, the start misses an off-centre seed and a tube's end contours."""
+    seed = np.array([3.0, -2.0, 0.0]) + trial.test.prompt().seed
+    prompt = replace(trial.test.prompt(), seed=seed)
+    (start,) = trial.apply(trial.state, (*trial.task[:2], prompt)).shapes
+    own = start.topology.prompt(start.points)
+    missed = [it.max() for it in map(distances_to_polygons, own.contours, prompt.contours)]
+    return float(max([np.linalg.norm(np.subtract(own.seed, seed)), *missed]))

@@ -1,0 +1,27 @@
+"""The checks as one parametrised pytest function."""
+
+from collections.abc import Callable
+
+import pytest
+
+from asmfw.conformance.running import SpecPath, Subject, Suite
+from asmfw.conformance.spec import Requirement
+from asmfw.geometry.topology import TopologyKind
+
+
+def as_test(plugin: Subject, spec: SpecPath = None) -> Callable[..., None]:
+    """A test for each requirement. In a test file: ``test_it = as_test("my-plugin")``."""
+    suite = Suite(plugin, spec)
+    items = suite.items()
+    ids = [f"{suite.plugin.name}-{requirement.id}-{topology}" for requirement, topology in items]
+
+    @pytest.mark.parametrize(("requirement", "topology"), items, ids=ids)
+    def test(requirement: Requirement, topology: TopologyKind) -> None:
+        __tracebackhide__ = True
+        outcome = suite.run(requirement, topology)
+        if not outcome.passed:
+            raise AssertionError(str(outcome)) from outcome.error
+        if outcome.measured is None:
+            pytest.skip(f"{requirement.id} does not apply to {outcome.plugin}")
+
+    return test

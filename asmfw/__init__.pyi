@@ -1,7 +1,11 @@
+from . import conformance as conformance
+from . import exchange as exchange
+from . import stats as stats
 from .api import train as train
 from .api import update as update
 from .arrays import Array as Array
 from .arrays import Arrays as Arrays
+from .arrays import finite as finite
 from .arrays import frozen as frozen
 from .arrays import unit as unit
 from .cohort import Case as Case

@@ -22,3 +22,8 @@ def unit(vectors: Array) -> Array:
     """Vectors (..., 3) scaled to length one. Zero vectors stay zero."""
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
     return vectors / np.maximum(lengths, 1e-30)[..., None]
+
+
+def finite(voxels: Array) -> Array:
+    """With zero for NaN and infinity, as in a NIfTI file."""
+    return np.nan_to_num(voxels, posinf=0, neginf=0) if voxels.dtype.kind == "f" else voxels

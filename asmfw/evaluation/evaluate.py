@@ -23,7 +23,12 @@ from asmfw.pipeline.filters import check_cases, training_pipeline
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe
 
-TABLES = {"cases": "results.csv", "summary": "summary.csv", "comparisons": "comparisons.csv"}
+TABLES = {
+    "cases": "results.csv",
+    "summary": "summary.csv",
+    "comparisons": "comparisons.csv",
+    "curves": "curves.csv",
+}
 
 
 @dataclass(frozen=True)
@@ -35,13 +40,18 @@ class Evaluation:
     """Paired tests between the recipes."""
     pictures: Sequence[Any] = field(default=(), repr=False)
     """One for each row of `cases`, if they were asked for."""
+    curves: Sequence[Row] = field(default=(), repr=False)
+    """On labels alone: a row for each recipe, training size and number of modes."""
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write the three tables as CSV, and report.html."""
+        """Write the tables as CSV, and report.html."""
         from asmfw.report.evaluation import write_evaluation_report
 
         for table, name in TABLES.items():
-            io.write_table(Path(folder, name), getattr(self, table))
+            if rows := getattr(self, table):
+                io.write_table(Path(folder, name), rows)
+            else:  # An earlier run's table would pass for this one's.
+                Path(folder, name).unlink(missing_ok=True)
         write_evaluation_report(Path(folder, "report.html"), self)
 
 

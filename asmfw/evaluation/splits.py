@@ -8,7 +8,7 @@ import numpy as np
 
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
-from asmfw.model.folds import fold_numbers, subject_numbers
+from asmfw.model.folds import fold_numbers, subject_names, subject_numbers
 from asmfw.pipeline.fingerprint import random_stream
 
 
@@ -32,9 +32,7 @@ def make_splits(
 ) -> list[Split]:
     cases = [*cohort, *(test or ())]
     subjects = subject_numbers(cases)
-    names = {
-        number: case.subject for number, case in reversed(list(zip(subjects, cases, strict=True)))
-    }
+    names = dict(zip(subjects, subject_names(cases), strict=True))
     if test is not None:
         fold_of = np.repeat([-1, 0], [len(cohort), len(test)])
         if len(shared := np.intersect1d(subjects[fold_of < 0], subjects[fold_of == 0])):

@@ -47,7 +47,7 @@ class LinearModel:
     @property
     def modes(self) -> Array:
         """The basis, each column scaled to one standard deviation."""
-        return self.basis * np.sqrt(self.variances)
+        return self.basis * np.sqrt(self.variances).astype(np.float32)
 
     def truncated(self, modes: int) -> "LinearModel":
         return LinearModel(self.mean, self.basis[:, :modes], self.variances[:modes])
@@ -93,7 +93,7 @@ class LinearModel:
 
     def posterior(self, landmarks: Array, points: Array, *, noise: float = 0.5) -> "LinearModel":
         """The model given that `landmarks` (n,) lie at `points` (n, 3), to within `noise` mm."""
-        modes = self.modes
+        modes = self.modes.astype(np.float64)
         seen = modes[(3 * np.asarray(landmarks)[:, None] + np.arange(3)).ravel()] / noise
         precision, axes = np.linalg.eigh(seen.T @ seen + np.eye(modes.shape[1]))
         evidence = seen.T @ (points - self.mean.points[landmarks]).ravel() / noise

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from asmfw.arrays import Array
+from asmfw.arrays import Array, finite
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
@@ -131,8 +131,3 @@ def crop_round(scan: Volume, points: Array) -> Volume:
     margin = max(0.6 * width, 40 * float(scan.spacing.min()))
     crop = scan.crop(scan.grid.box(points, margin=margin))
     return Volume(finite(crop.array.copy(order="K")), crop.grid)
-
-
-def finite(voxels: Array) -> Array:
-    """With zero for NaN and infinity, as in a NIfTI file."""
-    return np.nan_to_num(voxels, posinf=0, neginf=0) if voxels.dtype.kind == "f" else voxels

@@ -41,15 +41,12 @@ class TrainedStage:
         appearance, optimizer = self.stage.appearance, self.stage.optimizer
         if "voxelwise" in appearance.capabilities:
             probability = appearance.classify(self.appearance, scene, start.shape)
-            guard.checked_array(
-                appearance, "probabilities", probability.array, probability.grid.shape
-            )
-            scene = replace(scene, probability=probability)
+            scene = replace(scene, probability=guard.checked_probability(appearance, probability))
         posterior = "posterior" in appearance.capabilities
         problem = Problem(self.model, partial(self.score, scene), self.step, constraints, posterior)
         state = None
         for state in optimizer.iterate(problem, start):
-            guard.checked_shape(optimizer, getattr(state, "shape", state), len(start.shape.points))
+            guard.checked_fit(optimizer, state, len(start.shape.points))
             yield replace(state, probability=scene.probability)
         if state is None:
             raise guard.fault(optimizer, "no state at all")
@@ -96,9 +93,7 @@ def initialise(
         if initializer.accepts(prompt):
             start = initializer.start(state, scan, model, prompt)
             if start is not None:
-                guard.checked_shape(
-                    initializer, getattr(start, "shape", start), len(model.mean.points)
-                )
+                guard.checked_fit(initializer, start, len(model.mean.points))
             return start
     raise InputError(needs([initializer for initializer, _ in initializers]))
 

@@ -28,6 +28,13 @@ def subject_numbers(cases: Sequence[Case]) -> Array:
     return connected_components(graph, directed=False)[1]
 
 
+def subject_names(cases: Sequence[Case]) -> list[str]:
+    """Each case's subject, under the name that the subject's first row gives."""
+    names: dict[int, str] = {}
+    numbered = zip(subject_numbers(cases), cases, strict=True)
+    return [names.setdefault(number, case.subject) for number, case in numbered]
+
+
 def fold_numbers(subjects: Array, folds: int, rng: np.random.Generator) -> Array:
     """Each case's fold. Subjects are dealt out at random."""
     return rng.permutation(subjects.max() + 1)[subjects] % folds

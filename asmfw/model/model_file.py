@@ -143,5 +143,5 @@ def _require_plugins(origins: dict[str, dict[str, str]]) -> None:
                 remedy = (
                     f"Install the package {origin['package']} ({origin['version']} trained it)."
                 )
-            broken = "".join(f" Note that {problem}." for problem in registry().problems)
+            broken = registry().notes()
             raise PluginError(f"it needs the plugin '{name}', which is missing. {remedy}{broken}")

@@ -12,6 +12,7 @@ from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.model.cases import crop_round
 from asmfw.model.fitting import initialise, run_stages
+from asmfw.model.masking import make_mask
 from asmfw.model.segmentation import Segmentation
 
 if TYPE_CHECKING:
@@ -30,7 +31,8 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
     constraints = Constraints(prompt.contours, prompt.points)
     fit = run_stages(model.stages, crop, start, constraints)
     shape = fit.state.shape
-    patch = shape.mask(seen.grid.crop(seen.grid.box(shape.points)))
+    probability = fit.state.probability if recipe.mask == "probability" else None
+    patch = make_mask(shape, probability, seen.grid, constraints)
     if mirror:
         shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
     volume = np.count_nonzero(patch.array) * scan.grid.voxel_volume / 1000

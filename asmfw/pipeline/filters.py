@@ -14,7 +14,9 @@ from asmfw.errors import InputError
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw.limits import MAX_LANDMARKS, check_limit
 from asmfw.model.cases import TrainingCase
+from asmfw.model.folds import subject_names
 from asmfw.model.learning import Trainer
 from asmfw.model.model import Model, TrainingShape
 from asmfw.model.segmentation import Segmentation
@@ -49,11 +51,15 @@ class CheckedCase:
     voxel: float | None
     """The image's finest spacing, if there is an image."""
 
-    def remembered(self, shape: Shape) -> TrainingShape:
-        case = self.reference.case
-        return TrainingShape(
-            case.id, case.subject, shape, case.mirror, case.covariates, self.cleaning
-        )
+
+def training_shapes(
+    cases: Sequence[CheckedCase], shapes: Sequence[Shape]
+) -> tuple[TrainingShape, ...]:
+    rows = [case.reference.case for case in cases]
+    return tuple(
+        TrainingShape(row.id, subject, shape, row.mirror, row.covariates, case.cleaning)
+        for case, row, subject, shape in zip(cases, rows, subject_names(rows), shapes, strict=True)
+    )
 
 
 def check_cases(cases: Sequence[Case], run: Run, *, parts: int, solid: bool) -> list[CheckedCase]:
@@ -110,6 +116,7 @@ def checked_shapes(
     if len(shapes) != count:
         raise guard.fault(method, f"{len(shapes)} shapes for {count} labels")
     landmarks = len(getattr(shapes[0], "points", ()))
+    check_limit("landmarks", landmarks, MAX_LANDMARKS, "Ask for fewer.")
     # One topology object: shapes that came back from other processes each bring a copy.
     checked = [guard.checked_shape(method, shape, landmarks) for shape in shapes]
     return tuple(checked[0].with_points(shape.points) for shape in checked)
@@ -147,7 +154,7 @@ class Learn(Filter[Model]):
         model = Model(
             trainer.shape_model(recipe.stages[0].shape),
             recipe,
-            tuple(case.remembered(shape) for case, shape in zip(cases, shapes, strict=True)),
+            training_shapes(cases, shapes),
             landmarked.correspondence.state,
         )
         voxels = [case.voxel for case in cases if case.voxel is not None]

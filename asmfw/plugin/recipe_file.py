@@ -55,6 +55,7 @@ def load_recipe(source: RecipeSource, settings: Mapping[str, Any] | None = None)
         table = _spelt_out(table)
         for key, value in (settings or {}).items():
             _set(table, key.strip().split("."), value)
+            table = _spelt_out(table)
         return from_table(table)
 
 

@@ -1,0 +1,108 @@
+"""The voxels round a shape that are worth classifying, and what each of them sees."""
+
+import itertools
+from functools import cached_property
+
+import numpy as np
+
+from asmfw import Array, Scene, Shape, Volume, sample_frames, unit
+from asmfw_plugins.appearance._band_kernel import nearest_landmarks
+from asmfw_plugins.appearance._context import Greys, anchors, blur_along_normals, places, spread
+
+
+def _stencil(depths: tuple[float, ...], aside: float = 0.0, *, corners: bool = False) -> Array:
+    """Offsets in steps: along the normal, and across it."""
+    around = [(1, 1), (1, -1), (-1, 1), (-1, -1)] if corners else [(1, 0), (-1, 0), (0, 1), (0, -1)]
+    across = aside * np.array(around) if aside else np.zeros((1, 2))
+    return np.array([(depth, *side) for depth, side in itertools.product(depths, across)])
+
+
+_FINE = np.vstack(
+    [
+        _stencil((0, -1, 1, -2, 2, -3, 3, -4.5, 4.5)),
+        _stencil((0, -1.5, 1.5), 1.5),
+        _stencil((0, -2, 2), 2.2, corners=True),
+    ]
+)
+_CENTRAL = 13  # The first of those, which are also shown in the interior's own greys.
+_COARSE = np.vstack([_stencil((0, -4, 4, -7, 7, 11)), _stencil((-3, 0, 4), 5.5)])
+_EARLIER = np.vstack([_stencil((0, -1.5, 1.5, -4, 4)), _stencil((0,), 3.0)])
+
+
+class Band:
+    """Voxels within `width` steps of the shape, less those that an earlier stage is sure of."""
+
+    def __init__(self, scene: Scene, shape: Shape, width: float) -> None:
+        self.scene, self.shape = scene, shape
+        edges = shape.points[shape.topology.faces[:, :2]]
+        gap = float(np.percentile(np.linalg.norm(edges[:, 0] - edges[:, 1], axis=1), 90))
+        reach = float(np.hypot(width * scene.step, 0.6 * gap))
+        self.grid = grid = scene.image.grid.crop(scene.image.grid.box(shape.points, margin=reach))
+        axes, extent = grid.affine[:3, :3], np.linalg.norm(grid.inverse[:3, :3], axis=1)
+        self._nearest, self._squared = nearest_landmarks(
+            grid.to_index(shape.points), axes.T @ axes, extent, grid.shape, reach
+        )
+        self._inside = shape.mask(grid).array
+        doubtful = self._nearest >= 0
+        if scene.probability is None:
+            self.prior = self._inside.astype(np.float32)
+        else:
+            self.prior = scene.probability.resampled(grid).array
+            certain = (self.prior > 0.5) == self._inside
+            doubtful &= ~certain | (np.abs(self.prior - 0.5) < 0.49)
+        wanted = shape.topology.clip(Volume(doubtful, grid), shape.points)
+        self.voxels = np.flatnonzero(
+            wanted.mask_on(grid).array if wanted.grid is not grid else wanted.array
+        )
+        """Flat indices into the grid."""
+
+    def points(self, voxels: Array) -> Array:
+        return self.grid.to_world(np.transpose(np.unravel_index(voxels, self.grid.shape)))
+
+    def features(self, voxels: Array) -> Array:
+        scene, shape = self.scene, self.shape
+        points, landmark = self.points(voxels), self._nearest.ravel()[voxels]
+        frames = self._frames[landmark]
+        fine = sample_frames(scene.image, points, frames, _FINE)
+        height = (
+            np.einsum("nx,nx->n", points - shape.points[landmark], frames[:, 0]) / scene.step**2
+        )
+        side = np.where(self._inside.ravel()[voxels], -1, 1)
+        distance = side * np.sqrt(np.abs(self._squared.ravel()[voxels])) / scene.step
+        columns = [
+            self._greys.wide(fine),
+            self._greys.narrow(fine[:, :_CENTRAL]),
+            sample_frames(self._blurred, points, frames, _COARSE),
+            np.stack([np.tanh(height), height / 3, distance / 3], axis=1, dtype=np.float32),
+            self._by_landmark[landmark],
+        ]
+        if scene.probability is not None:
+            columns.append(4 * sample_frames(scene.probability, points, frames, _EARLIER) - 2)
+        return np.hstack(columns)
+
+    @cached_property
+    def _greys(self) -> Greys:
+        return Greys.of(self.scene, self.shape)
+
+    @cached_property
+    def _blurred(self) -> Volume:
+        step = self.scene.step
+        blurred = self.scene.image.smoothed(1.5 * step, spacing=2 * step)
+        return Volume(self._greys.wide(blurred.array), blurred.grid)
+
+    @cached_property
+    def _frames(self) -> Array:
+        """Each landmark's normal and two tangents (landmarks, 3, 3), one step long."""
+        normals = unit(spread(self.shape, self.shape.normals, 1) + self.shape.normals)
+        ends = anchors(self.shape)
+        across = unit(np.cross(normals, ends[1] - ends[0]))
+        return self.scene.step * np.stack([normals, across, np.cross(normals, across)], axis=1)
+
+    @cached_property
+    def _by_landmark(self) -> Array:
+        scene, shape = self.scene, self.shape
+        lines = self._greys.wide(scene.along_normals(shape, 4)[:, ::2])
+        overall = np.broadcast_to(lines.mean(axis=0), lines.shape)
+        return np.hstack(
+            [spread(shape, lines, 2), overall, places(shape), blur_along_normals(scene, shape)]
+        )

@@ -1,0 +1,85 @@
+"""What the learned appearance models know of a case besides its raw grey values.
+
+All of it comes from the current shape, so none of it changes when the scan is moved, or when
+its grey values are scaled or shifted.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from asmfw import Array, Scene, Shape
+
+_ANCHORS = 10
+
+
+@dataclass(frozen=True)
+class Greys:
+    """This patient's own interior, and how much it and its surroundings vary."""
+
+    interior: np.float32
+    texture: np.float32
+    contrast: np.float32
+
+    @classmethod
+    def of(cls, scene: Scene, shape: Shape) -> "Greys":
+        from asmfw import sample_frames
+
+        every = max(len(shape.points) // 400, 1)
+        depths = shape.radius * np.array([[-0.22], [-0.15], [-0.08], [0.1], [0.2], [0.35]])
+        lines = sample_frames(
+            scene.image, shape.points[::every], shape.normals[::every, None], depths
+        )
+        interior = _quantile(lines[:, :3], 0.5)
+        inside, outside = np.abs(lines[:, :3] - interior), np.abs(lines[:, 3:] - interior)
+        texture = _quantile(inside, 0.5)
+        contrast = _quantile(outside, 0.65) + texture + np.float32(1e-4 * outside.max() + 1e-30)
+        return cls(interior, texture + contrast / 30, contrast)
+
+    def wide(self, values: Array) -> Array:
+        """About -1 to 1 for the surroundings. Air and bone are drawn in."""
+        x = values - self.interior
+        x *= 2 / self.contrast
+        return x / (1 + np.float32(0.3) * np.abs(x))
+
+    def narrow(self, values: Array) -> Array:
+        """Spreads out the greys that are like the interior's."""
+        x = values - self.interior
+        return 2 * x / (4 * self.texture + np.abs(x))
+
+
+def _quantile(values: Array, share: float) -> np.float32:
+    rank = int(share * values.size)
+    return np.partition(values, rank, axis=None)[rank]
+
+
+def anchors(shape: Shape) -> Array:
+    """A few landmarks, the same in every case, spread by the golden ratio of their numbers."""
+    shares = (0.5 + np.arange(_ANCHORS) * (np.sqrt(5) - 1) / 2) % 1
+    return shape.points[(shares * len(shape.points)).astype(int)]
+
+
+def places(shape: Shape) -> Array:
+    """Where on the shape each landmark is (landmarks, n): its distances from the anchors."""
+    from scipy.spatial.distance import cdist
+
+    distances = cdist(shape.points, anchors(shape))
+    return (2 * distances / distances.mean() - 2).astype(np.float32)
+
+
+def blur_along_normals(scene: Scene, shape: Shape) -> Array:
+    """How thick the scan's voxels are along each normal (landmarks, 1), in steps."""
+    extents = shape.normals @ scene.image.grid.affine[:3, :3]
+    return np.log(np.linalg.norm(extents, axis=1, keepdims=True) / scene.step).astype(np.float32)
+
+
+def spread(shape: Shape, values: Array, passes: int) -> Array:
+    """Per-landmark values (landmarks, n), averaged over the surface round each."""
+    for _ in range(passes):
+        values = shape.topology.neighbour_mean @ values
+    return values
+
+
+def log_softmax(logits: Array) -> Array:
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

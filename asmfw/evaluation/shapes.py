@@ -108,8 +108,8 @@ def _fold(
     model = run.update(training_pipeline(split.train, recipe, random_state))
     seconds, linear = time.perf_counter() - start, model.shape_model
     counts = np.minimum([*counts, len(linear.variances)], len(linear.variances))
-    shared = {"recipe": recipe.name, "train_size": split.train_size, "fold": split.fold}
-    shared |= {"modes": len(linear.variances), "train_seconds": seconds}
+    shared: dict[str, Any] = {"recipe": recipe.name, "train_size": split.train_size}
+    shared |= {"fold": split.fold, "modes": len(linear.variances), "train_seconds": seconds}
     scored = run.map("reconstructing")(partial(_score, model, recipe, counts), split.test)
     rows = []
     for case, subject, (row, _) in zip(split.test, split.subjects, scored, strict=True):

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from asmfw import io
 from asmfw.arrays import Array
@@ -11,9 +13,13 @@ from asmfw.errors import InputError
 from asmfw.geometry.grid import MIRROR, transform
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.model.model import Model
+from asmfw.stats.distances import area_vectors, spread_points
 from asmfw.stats.point_fit import PointFit
+from asmfw.stats.ranking import held_out_fits
+from asmfw.stats.training import held_out_folds
 
-_MOST_POINTS = 5000
+_MOST_POINTS = 2000
+_BUMPS = 60
 
 
 def complete(
@@ -39,17 +45,36 @@ def complete(
         raise InputError("it takes three or more separate points to place a shape.")
     if not 0 < noise < np.inf:
         raise InputError("the points' noise must be above zero, in mm.")
+    linear, poses = _loosened(model), model.alignment[1]
     if landmarks is None:
         seen = seen[:: -(-len(seen) // _MOST_POINTS)]
-        problem = PointFit.of(model, seen, None)
+        problem = PointFit.of(linear, poses, seen)
         unknowns = problem.search(noise)
     else:
-        problem = PointFit.of(model, seen, _checked(landmarks, len(seen), model))
+        problem = PointFit.of(linear, poses, seen, _checked(landmarks, len(seen), model))
         unknowns = np.zeros(len(problem.spread))
     unknowns, precision, _ = problem.solve(unknowns, seen, np.full(30, noise))
     shape, modes = problem.posterior(unknowns, precision)
     modes = (reflection[:3, :3] @ modes).reshape(-1, len(unknowns))
     return LinearModel.from_modes(shape.transformed(reflection), modes)
+
+
+def _loosened(model: Model) -> LinearModel:
+    """With smooth bumps for what the modes miss of a new shape.
+
+    Without them the modes would be forced to explain it, and would bend the unseen part to do so.
+    """
+    linear, mean = model.shape_model, model.shape_model.mean
+    if len({case.subject for case in model.training}) >= 3:
+        residuals = held_out_fits(model.alignment[0], held_out_folds(model, "completion", 10, 0))[0]
+        variance = np.mean(np.einsum("clx,lx->cl", residuals, mean.normals) ** 2)
+    else:
+        variance = 0.1 * linear.variances.sum() / mean.points.size
+    cell = np.linalg.norm(area_vectors(mean), axis=1).sum() / _BUMPS
+    nearness = -cdist(mean.points, spread_points(mean, _BUMPS), "sqeuclidean") / (0.6 * cell)
+    bumps = np.sqrt(variance * softmax(nearness, axis=1))  # The same variance at every landmark.
+    modes = np.kron(bumps, np.eye(3)[:, : mean.topology.free_axes])
+    return LinearModel.from_modes(mean, np.c_[linear.modes, modes])
 
 
 def _checked(landmarks: ArrayLike, count: int, model: Model) -> Array:

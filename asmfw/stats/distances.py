@@ -16,13 +16,19 @@ def area_vectors(shape: Shape) -> Array:
 
 def spread_points(shape: Shape, count: int) -> Array:
     """Points (count, 3) of the surface that each stand for an equal area."""
+    corners, weights = spread_weights(shape, count)
+    return np.einsum("nc,ncx->nx", weights, shape.points[corners])
+
+
+def spread_weights(shape: Shape, count: int) -> tuple[Array, Array]:
+    """Those points as landmarks (count, 3), and their barycentric weights."""
     areas = np.cumsum(np.linalg.norm(area_vectors(shape), axis=1))
     steps = np.arange(count) + 0.5
     # Not equal steps, which would keep time with the rows of a regular mesh.
     places = (np.arange(count) + steps * np.pi % 1) / count
     faces = shape.topology.faces[np.searchsorted(areas, places * areas[-1])]
     s, t = np.sqrt(steps / _PLASTIC % 1), steps / _PLASTIC**2 % 1
-    return np.einsum("nc,ncx->nx", np.c_[1 - s, s * (1 - t), s * t], shape.points[faces])
+    return faces, np.c_[1 - s, s * (1 - t), s * t]
 
 
 def distances_to(shape: Shape, points: Array) -> Array:

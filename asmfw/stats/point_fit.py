@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
 from asmfw.arrays import Array, unit
 from asmfw.errors import InputError
+from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.pose import similarity
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.triangles import closest_points
 from asmfw.model.model import Model
-from asmfw.stats.distances import spread_points
+from asmfw.stats.distances import spread_points, spread_weights
 
 # The unknowns are a shift, a turn, the logarithms of two scales, and then the modes' scores.
 _SHIFT, _TURN, _SIZE, _LENGTH, _POSE = slice(0, 3), slice(3, 6), 6, 7, 8
@@ -34,10 +36,14 @@ class PointFit:
     """With `rotation` and `scales`, the pose at which all unknowns are zero."""
     spread: Array
     """The prior's standard deviation for each unknown. Zero holds one fixed."""
+    whole: cKDTree | None = None
+    """Dense points of the whole surface, if it is known. Then no part may stray from them."""
 
     @classmethod
-    def of(cls, model: Model, points: Array, landmarks: Array | None) -> "PointFit":
-        linear, poses = model.shape_model, model.alignment[1]
+    def of(
+        cls, linear: LinearModel, poses: Array, points: Array, landmarks: Array | None = None
+    ) -> "PointFit":
+        """`poses` (cases, 4, 4) are those of the training cases, if there are any."""
         mean = linear.mean.points - linear.mean.points.mean(axis=0)
         is_tube = linear.mean.topology.free_axes < 3
         spread = np.ones(_POSE + len(linear.variances))
@@ -135,23 +141,32 @@ class PointFit:
                 points - shape.points[self.landmarks]
             ).ravel()
         # A point that could be any landmark says only where the surface is, along its normal.
-        nearest, face, weights = closest_points(shape.points, faces, points)
-        normals = unit(np.einsum("nc,ncx->nx", weights, shape.normals[faces[face]]))
-        slopes = self.slopes(unknowns, shape, faces[face], weights)
-        gaps = np.einsum("nx,nx->n", normals, points - nearest)
+        _, face, weights = closest_points(shape.points, faces, points)
+        corners = faces[face]
+        if self.whole is not None:
+            own_corners, own_weights = spread_weights(shape, len(points))
+            own = np.einsum("nc,ncx->nx", own_weights, shape.points[own_corners])
+            points = np.r_[points, self.whole.data[self.whole.query(own)[1]]]
+            corners, weights = np.r_[corners, own_corners], np.r_[weights, own_weights]
+        places = np.einsum("nc,ncx->nx", weights, shape.points[corners])
+        normals = unit(np.einsum("nc,ncx->nx", weights, shape.normals[corners]))
+        slopes = self.slopes(unknowns, shape, corners, weights)
+        gaps = np.einsum("nx,nx->n", normals, points - places)
         return np.einsum("nx,nxm->nm", normals, slopes), gaps
 
 
 def reconstructions(model: Model, surface: Shape, counts: Array) -> list[Shape]:
     """The model fitted to a whole surface of any mesh, with each rising count of modes."""
-    points, probes = spread_points(surface, 1000), spread_points(model.shape_model.mean, 1000)
-    fit = PointFit.of(model, points, None)
+    mean = model.shape_model.mean
+    points, probes = spread_points(surface, 600), spread_points(mean, 600)
+    fit = PointFit.of(model.shape_model, model.alignment[1], points)
     size = np.sqrt(points.var(axis=0).sum())
     scale = size / np.sqrt(probes.var(axis=0).sum())
-    offset = fit.rotation @ (model.shape_model.mean.points.mean(axis=0) - probes.mean(axis=0))
-    fit = replace(fit, scales=np.full(3, scale), origin=fit.origin + scale * offset)
-    noise = 0.03 * size
-    unknowns = fit.truncated(0).solve(np.zeros(_POSE), points[::3], np.full(15, 4 * noise))[0]
+    origin = fit.origin + scale * fit.rotation @ (mean.points.mean(axis=0) - probes.mean(axis=0))
+    whole = cKDTree(spread_points(surface, 20_000))
+    fit = replace(fit, scales=np.full(3, scale), origin=origin, whole=whole)
+    noise = 0.05 * size
+    unknowns = fit.truncated(0).solve(np.zeros(_POSE), points[::3], np.full(15, noise))[0]
     shapes = []
     for count in counts:
         some = fit.truncated(count)

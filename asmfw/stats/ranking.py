@@ -42,15 +42,16 @@ def outliers(model: Model) -> list[Outlier]:
     of its own making.
     """
     held_out = held_out_folds(model, "ranking outliers", _FOLDS, 0)
-    residuals, distances = _held_out_fits(model.alignment[0], held_out)
+    residuals, distances = held_out_fits(model.alignment[0], held_out)
     normals = np.array([shape.normals for shape in model.alignment[0]])
     largest = np.abs(np.einsum("clx,clx->cl", residuals, normals)).max(axis=1)
     rms = np.linalg.norm(residuals, axis=(1, 2)) / np.sqrt(residuals.shape[1])
-    trifle = 1e-2 * model.shape_model.mean.radius
+    # Where the modes explain nearly all, a residual can be unusual and still not matter.
+    trifle = 0.03 * model.shape_model.mean.radius
     volumes = np.array([case.shape.volume for case in model.training]) / 1000
     measures = np.c_[
         _robust_z(np.log(rms + trifle)),
-        _robust_z(np.log(largest + trifle)),
+        _robust_z(np.log(largest + 3 * trifle)),
         _robust_z(np.log(distances + 0.25)),
         np.abs(_robust_z(np.log(np.abs(volumes)))),
     ]
@@ -69,7 +70,7 @@ def outliers(model: Model) -> list[Outlier]:
     return sorted(ranked, key=lambda it: -it.score)
 
 
-def _held_out_fits(aligned: Sequence[Shape], held_out: Sequence[Array]) -> tuple[Array, Array]:
+def held_out_fits(aligned: Sequence[Shape], held_out: Sequence[Array]) -> tuple[Array, Array]:
     """What the others' modes leave of each shape (cases, landmarks, 3), and its RMS score."""
     points = np.array([shape.points for shape in aligned])
     # The shapes span no more dimensions than there are cases, so each fold's analysis is small.

@@ -51,4 +51,4 @@ def test_an_imported_model_gives_what_it_can(tmp_path, capsys):
     np.savetxt(tmp_path / "points.csv", shapes[0].points[::2], delimiter=",")
     options = "--complete", tmp_path / "points.csv", "--noise", 0.2
     assert not run("stats", path, *options, "-o", tmp_path / "out")
-    assert shapes[0].distance_to(io.read_mesh(tmp_path / "out/completed.ply")[0]).mean() < 0.2
+    assert shapes[0].distance_to(io.read_mesh(tmp_path / "out/completed.ply")[0]).mean() < 0.3

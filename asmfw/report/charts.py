@@ -107,10 +107,10 @@ class Chart:
         points = np.c_[np.asarray(x, dtype=float), np.asarray(y, dtype=float)]
         kept = np.flatnonzero(np.isfinite(points).all(axis=1))
         if len(kept):
-            texts = [str(texts[n]) if len(texts) else "" for n in kept]
+            texts = [str(texts[n]) if len(texts) else "" for n in kept.tolist()]
             self.marks.append({"kind": kind, "points": points[kept], "texts": texts, **style})
 
-    def _legend(self, left: int, right: int) -> tuple[list[tuple[float, float, str, str]], float]:
+    def _legend(self, left: int, right: int) -> tuple[list[tuple[int, float, str, str]], float]:
         """The entries in rows above the plot, and where the plot may then begin."""
         entries, x, y = [], float(left), 10.0
         for name, shade in self.legend.items():
@@ -159,7 +159,7 @@ def _free_place(
 ) -> tuple[float, float]:
     """The middle of a name beside (x, y), inside `span` and clear of those `taken`."""
     sides = [it for it in (x + 6 + width / 2, x - 6 - width / 2) if span[0] < it - width / 2]
-    sides = [it for it in sides if it + width / 2 < span[1] + 14] or [sum(span) / 2]
+    sides = [it for it in sides if it + width / 2 < span[1]] or [sum(span) / 2]
     places = [(side, y + drop) for drop in (0, -12, 12, -24, 24) for side in sides]
     free = (
         (a, b)

@@ -16,7 +16,15 @@ if TYPE_CHECKING:
     from asmfw.evaluation.evaluate import Evaluation
 
 _SCORES = ("dice", "generalisation_mm", "mean_distance_mm", "distance_95_mm")
-_FIRST = ("recipe", "train_size", "dice", "quality", "mean_distance_mm", "distance_95_mm")
+_FIRST = (
+    "recipe",
+    "train_size",
+    *_SCORES,
+    "quality",
+    "volume_ml",
+    "reference_ml",
+    "volume_error_percent",
+)
 _LEFT_TO_THE_CSV = (
     "subject",
     "fold",
@@ -31,9 +39,9 @@ _LEFT_TO_THE_CSV = (
 
 def write_evaluation_report(path: str | PathLike[str], evaluation: "Evaluation") -> None:
     rows = evaluation.cases
-    scored = "dice" in rows[0]
+    scored = "dice" in evaluation.summary[0]
     recipes, sizes = ([key for (key,) in grouped(rows, it)] for it in ("recipe", "train_size"))
-    measures = [name for name in _SCORES if name in rows[0]]
+    measures = [name for name in _SCORES if isinstance(rows[0].get(name), float)]
     largest = max(sizes, key=lambda size: np.inf if size == "all" else size)
     fullest = {
         recipe: group
@@ -59,7 +67,7 @@ def write_evaluation_report(path: str | PathLike[str], evaluation: "Evaluation")
         learning=[charts.learning_curve(rows, name) for name in measures if len(sizes) > 1],
         curves=charts.mode_curves([it for it in evaluation.curves if it["train_size"] == largest]),
         agreements=charts.agreements(fullest),
-        comparisons=evaluation.comparisons,
+        comparisons=[_lettered(test) for test in evaluation.comparisons],
         measure=measures[0],
         table=case_table(rows, doubt=doubt, first=_FIRST, without=without),
         pictures=evaluation.pictures,
@@ -76,6 +84,18 @@ def _facts(rows: Sequence[Row], fullest: Mapping[str, Sequence[Row]], measure: s
     for recipe, group in fullest.items():
         facts[f"{wording.heading(measure)}, {recipe}"] = float(column(group, measure).mean())
     return facts
+
+
+def _lettered(test: Row) -> Row:
+    """The difference and its interval, to one precision."""
+    values = [test.get(name, np.nan) for name in ("difference", "low_95", "high_95")]
+    largest = max(map(abs, filter(wording.is_number, values)), default=0)
+    difference, low, high = (wording.number(it, min(wording.decimals(largest), 4)) for it in values)
+    return {
+        **test,
+        "difference": difference,
+        "interval": f"{low} to {high}" if "low_95" in test else low,
+    }
 
 
 def _side_by_side(summary: Sequence[Row]) -> list[tuple[str, list[str]]]:

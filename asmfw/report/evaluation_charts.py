@@ -1,6 +1,7 @@
 """Charts of an evaluation's rows. Each recipe keeps its colour throughout."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from asmfw.evaluation.summary import column, grouped
 from asmfw.report.charts import Chart, colour
 from asmfw.report.table import Row, value_of
 from asmfw.report.wording import decimals, heading, number
+from asmfw.stats.training import mean_and_interval
 
 _AGREEMENTS = (
     ("Volume", "volume_ml", "volume_error_ml", "ml"),
@@ -38,15 +40,14 @@ def learning_curve(rows: Sequence[Row], measure: str) -> Chart:
     title = f"{heading(measure)} by training size"
     chart = Chart(title, "Training cases", heading(measure), whole_x=True)
     for n, ((recipe,), own) in enumerate(grouped(rows, "recipe").items()):
-        sizes = {size: column(it, measure) for (size,), it in grouped(own, "train_size").items()}
-        x = sorted(size for size, values in sizes.items() if size != "all" and len(values))
-        if x:
-            means = np.array([sizes[size].mean() for size in x])
-            low, high = np.transpose([np.percentile(sizes[size], [25, 75]) for size in x])
-            chart.band(np.array(x), low, high, colour(n))
-            chart.line(x, means, colour(n))
-            chart.dots(x, means, colour(n), [f"{recipe}: {number(mean)}" for mean in means])
-            chart.legend[recipe] = colour(n)
+        sizes = {size: it for (size,), it in grouped(own, "train_size").items() if size != "all"}
+        x = np.array(sorted(sizes))
+        means, lows, highs = np.transpose([_over_subjects(sizes[size], measure) for size in x])
+        for size, low, high in zip(x, lows, highs, strict=True):
+            chart.line([size, size], [low, high], colour(n), width=1)
+        chart.line(x, means, colour(n))
+        chart.dots(x, means, colour(n), [f"{recipe}: {number(mean)}" for mean in means])
+        chart.legend[recipe] = colour(n)
     return chart
 
 
@@ -102,7 +103,7 @@ def _bland_altman(
         chart.level(low, f"−1.96 SD\n{number(low, places)}", dashed=True)
     beyond = np.flatnonzero((differences < low) | (differences > high))
     beyond = beyond[np.argsort(-np.abs(differences[beyond] - bias))[:_MOST_NAMED]]
-    chart.names(means[beyond], differences[beyond], [rows[n]["id"] for n in beyond])
+    chart.names(means[beyond], differences[beyond], [rows[n]["id"] for n in beyond.tolist()])
     return chart
 
 
@@ -112,6 +113,13 @@ def _limits_of_agreement(differences: Array) -> Array:
     if len(known) < 2:
         return np.array([np.nan, known[0] if len(known) else np.nan, np.nan])
     return known.mean() + 1.96 * known.std(ddof=1) * np.array([-1, 0, 1])
+
+
+def _over_subjects(rows: Sequence[Row], measure: str) -> tuple[Any, ...]:
+    """The mean of the subjects' means, and its 95% interval."""
+    subjects = [column(own, measure) for own in grouped(rows, "subject").values()]
+    means = np.array([values.mean() for values in subjects if len(values)] or [np.nan])
+    return mean_and_interval(means)
 
 
 def _values(rows: Sequence[Row], name: str) -> Array:

@@ -102,7 +102,7 @@ def _scatters(
         for n, values in enumerate(scores[:2])
     ]
     volumes = ("Volume (ml)", np.array([case.shape.volume / 1000 for case in model.training]))
-    plots = [("The first two modes", *axes)] if len(axes) == 2 else []
+    plots = [("The first two modes", axes[0], axes[1])] if len(axes) == 2 else []
     plots += [("Size and the first mode", axes[0], volumes)] if axes else []
     if ranked:
         own = {outlier.id: outlier for outlier in ranked}
@@ -114,7 +114,8 @@ def _scatters(
                 ("Outside their modes (RMS, mm)", off),
             )
         )
-    named = [ids.index(outlier.id) for outlier in ranked[:_MOST_NAMED] if outlier.flagged]
+    flagged = [outlier for outlier in ranked[:_MOST_NAMED] if outlier.flagged]
+    named = [ids.index(outlier.id) for outlier in flagged or ranked[:1]]
     groups = _groups(len(ids), covariate)
     charts = []
     for title, (x_label, x), (y_label, y) in plots:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Picture", "case_picture", "save_picture"]
 
-_ORGAN_HEIGHT, _TUBE_HEIGHT, _CURVE_WIDTH = 400, 480, 380
+_ORGAN_HEIGHT, _TUBE_HEIGHT, _CURVE_WIDTH = 400, 480, 320
 _DRAFT = 0.26  # Pixels for each drawing unit: about a kidney's own voxels in CT.
 
 
@@ -47,7 +47,9 @@ def case_picture(
         views = three_planes(list(masks.values()), round(detail * height))
 
     zoom, left = height / len(views[0].middles), 0.0
-    lines, labels, insides = [], [], []
+    lines: list[Line] = []
+    labels: list[Label] = []
+    insides = []
     for number, view in enumerate(views):
         shares = {pen: view.share(mask) for pen, mask in masks.items()}
         insides.append(shares["result"] > 0.5)
@@ -58,7 +60,7 @@ def case_picture(
             _draw_scale(lines, labels, left, right, height, zoom / view.pixel)
         if number:
             lines.append(_line("gap", [(left, 0), (left, height)]))
-        labels.append(Label(round(left) + 17, height // 2, view.sides[0]))
+        labels.append(Label(round(left) + 16, height // 2, view.sides[0]))
         labels.append(Label(round((left + right) / 2), 17, view.sides[1]))
         left = right
     width = pixels_width = round(left)

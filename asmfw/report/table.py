@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, TypeAlias
 
+from asmfw.io.tables import plain_number
 from asmfw.report import wording
 
 Row: TypeAlias = Mapping[str, Any]
@@ -12,6 +12,7 @@ Row: TypeAlias = Mapping[str, Any]
 STATUSES = ("failed", "review", "absent", "ok")
 """From the most doubtful."""
 
+_NAMING = ("id", "status", "recipe")
 _HIDDEN = ("message", "max_diameter_x", "max_diameter_y", "max_diameter_z")
 
 
@@ -30,7 +31,7 @@ def case_table(
         given = [value for value in values if value is not None]
         if name in (*_HIDDEN, *without) or not given:
             continue
-        if name != "id" and any(map(wording.is_path, given)):
+        if name not in _NAMING and any(map(wording.is_path, given)):
             continue
         column, shown = _column(name, values, given)
         columns.append(column)
@@ -47,24 +48,23 @@ def case_table(
 
 
 def value_of(row: Row, name: str) -> float:
-    """A cell as a number, or NaN."""
-    with suppress(TypeError, ValueError):
-        return float(row.get(name, math.nan))
-    return math.nan
+    """A measure, or NaN. Text is a covariate, even under a measure's name."""
+    return float(row[name]) if wording.is_number(row.get(name)) else math.nan
 
 
 def _column(name: str, values: list[Any], given: list[Any]) -> tuple[dict[str, Any], list[Any]]:
     """Text is never reformatted, even if it sorts as a number: 007 stays 007."""
-    column: dict[str, Any] = {"name": name, "heading": wording.heading(name)}
-    if name != "id" and all(map(wording.is_number, given)):
-        whole = not any(isinstance(value, float) for value in given)
+    if name not in _NAMING and all(map(wording.is_number, given)):
         typical = sorted(map(abs, given))[len(given) // 2]
-        column |= {"numeric": True, "decimals": 0 if whole else min(wording.decimals(typical), 3)}
-        return column, [None if value is None else round(float(value), 6) for value in values]
-    column["numeric"] = name != "id" and all(
-        math.isfinite(value_of({name: value}, name)) for value in given
-    )
-    return column, [None if value is None else str(value) for value in values]
+        whole = not any(isinstance(value, float) for value in given)
+        places = 0 if whole else min(max(wording.decimals(typical), 1), 3)
+        column = {"heading": wording.heading(name), "numeric": True, "decimals": places}
+        cells: list[Any] = [None if it is None else round(float(it), 6) for it in values]
+    else:
+        numeric = name not in _NAMING and all(plain_number(str(it)) for it in given)
+        column = {"heading": wording.heading(name) if name in _NAMING else name, "numeric": numeric}
+        cells = [None if it is None else str(it) for it in values]
+    return {"name": name, **column}, cells
 
 
 def _note(row: Row) -> str:

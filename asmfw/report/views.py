@@ -13,6 +13,8 @@ from asmfw.geometry.volume import Volume
 _LEFT, _POSTERIOR, _SUPERIOR = np.eye(3)
 _MARGIN = 1.22
 _TUBE_MARGIN = 1.9
+_NARROWEST = 0.3  # Of a straightened view's height.
+_VOXELS_COUNTED = 16_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +74,12 @@ class View:
 def three_planes(masks: list[Volume], pixels: int) -> list[View]:
     """Axial, coronal and sagittal, at one scale and as radiologists hang them.
 
-    They frame all of the masks, and cross at the first one's voxel nearest to its centre.
+    They frame all of the masks, and cut the first where it is broadest.
     """
     corners = np.concatenate([mask.grid.corners for mask in masks])
     low, high = corners.min(axis=0), corners.max(axis=0)
     side = _MARGIN * float((high - low).max() + masks[0].spacing.max())
-    crossing, middle = _central_voxel(masks[0]), (low + high) / 2
+    crossing, middle = _broadest_cuts(masks[0]), (low + high) / 2
     axes = [(_LEFT, -_POSTERIOR), (_LEFT, _SUPERIOR), (_POSTERIOR, _SUPERIOR)]
     return [
         View.plane(np.where(right + up, middle, crossing), right, up, side, pixels)
@@ -106,7 +108,7 @@ def along_tube(curve: Diameters, pixels: int) -> tuple[list[View], Array]:
     middles = at(within) + (places - within)[:, None] * down
     left = unit(np.cross(down, _POSTERIOR))
     back = np.cross(left, down)
-    columns = int(np.ceil(breadth / pixel))
+    columns = int(np.ceil(max(breadth / pixel, _NARROWEST * pixels)))
     row = np.abs(places - along[curve.diameters.argmax()]).argmin()
     views = [
         View.plane(middles[row], left[row], -back[row], breadth, pixels),
@@ -116,13 +118,23 @@ def along_tube(curve: Diameters, pixels: int) -> tuple[list[View], Array]:
     return views, 0.5 + (along - length / 2) / (pixel * pixels)
 
 
-def _central_voxel(mask: Volume) -> Array:
-    for stride in (max(round((mask.array.size / 4000) ** (1 / 3)), 1), 1):
-        inside = stride * np.argwhere(mask.array[::stride, ::stride, ::stride])
-        if len(inside):
-            distances = (((inside - inside.mean(axis=0)) * mask.spacing) ** 2).sum(axis=1)
-            return mask.grid.to_world(inside[distances.argmin()])
-    return mask.grid.centre
+def _broadest_cuts(mask: Volume) -> Array:
+    """The x, y and z at which the mask's section is largest.
+
+    Planes through the centroid would graze a curved organ, and miss one of two parts.
+    """
+    for stride in (max(round((mask.array.size / _VOXELS_COUNTED) ** (1 / 3)), 1), 1):
+        if len(inside := np.argwhere(mask.array[::stride, ::stride, ::stride])):
+            break
+    else:
+        return mask.grid.centre
+    cuts = []
+    steps = stride * np.abs(mask.grid.affine[:3, :3]).max(axis=1)
+    for places, step in zip(mask.grid.to_world(stride * inside).T, steps, strict=True):
+        areas = np.bincount(np.rint((places - places.min()) / step).astype(int))
+        broad = np.flatnonzero(areas >= 0.9 * areas.max())
+        cuts.append(places.min() + step * broad[len(broad) // 2])
+    return np.array(cuts)
 
 
 def _centred(count: int, step: float) -> Array:

@@ -17,16 +17,18 @@ def command(
         str | None, Option(metavar="COLUMN", help="Paint this covariate's effect on the surface.")
     ] = None,
     covariates: Annotated[
-        Path | None, Option(metavar="CSV", help="Take further covariates from this table, by id.")
+        Path | None, Option(metavar="FILE", help="A CSV of `id` and further columns for --by.")
     ] = None,
     keep_size: Annotated[
-        bool, Option("--keep-size", help="Let size count as a difference in shape.")
+        bool, Option("--keep-size/--remove-size", help="Whether size is part of what --by tests.")
     ] = False,
     random_state: options.RandomState = 0,
 ) -> None:
     """Write a web page that shows a model in 3D, with its statistics."""
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a report is a web page. Give a name that ends in .html.")
+    if by is None and (keep_size or covariates is not None):
+        raise InputError("--keep-size and --covariates apply to a test. Add --by COLUMN.")
     with progress_bars("measuring the model"):
         from asmfw import Model, io, stats
         from asmfw.report.model import write_model_report

@@ -21,7 +21,8 @@
 
   function cell(row, column, n) {
     const value = text(row.cells[n], column);
-    if (column.name !== "status") return element("td", { className: column.numeric ? "numeric" : "" }, value);
+    const className = column.numeric ? "numeric" : column.name === "recipe" ? "recipe" : "";
+    if (column.name !== "status") return element("td", { className }, value);
     const status = element("span", { className: `status ${value}` }, value);
     return element("td", {}, status, row.note ? element("small", {}, row.note) : "");
   }
@@ -53,7 +54,8 @@
 
   function comparison({ name, numeric }) {
     if (name === "status") return (a, b) => statuses.indexOf(a) - statuses.indexOf(b);
-    return numeric ? (a, b) => a - b : collator.compare;
+    const number = (value) => (typeof value === "string" ? Number(value.replace(",", ".").replace("−", "-")) : value);
+    return numeric ? (a, b) => number(a) - number(b) : collator.compare;
   }
 
   /** Ascending, descending, then back to doubtful cases first. Empty cells always go last. */

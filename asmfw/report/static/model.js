@@ -53,7 +53,9 @@
   const shapes = [mean, ...extremes.map((it) => it.points)];
   const change = colourBar("Outward from the mean (mm)", Math.max(...shapes.map((it) => largest(outward(it)))), true);
   const spread = colourBar("Standard deviation (mm)", largest(variation), false);
-  const home = turned(turned(Scene.FRONT, 2, 0, -0.35), 1, 2, 0.2);
+  // A shape that runs from front to back, like a hippocampus, is first shown from the side.
+  const [wide, deep] = [0, 1].map((axis) => largest(variation.map((_, v) => mean[3 * v + axis])));
+  const home = turned(turned(Scene.FRONT, 2, 0, deep > 1.25 * wide ? -1.3 : -0.35), 1, 2, 0.2);
 
   const sliders = data.shares.map((share, n) => {
     const input = element("input", { type: "range", min: -LIMIT, max: LIMIT, step: 0.1, ariaLabel: `Mode ${n + 1}` });
@@ -96,7 +98,7 @@
 
   if (byId("gallery")) {
     const panels = extremes.map((it) => ({ ...it, faces, ...change.paint(outward(it.points)) }));
-    new Scene(byId("gallery"), { axes, home, reach: reachOf(shapes, 1.08), compose: () => ({ panels, bar: change }) });
+    new Scene(byId("gallery"), { axes, home, reach: reachOf(shapes, 1.12), compose: () => ({ panels, bar: change }) });
   }
 
   if (data.effect) {

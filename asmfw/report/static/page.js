@@ -15,7 +15,7 @@ function download(title, suffix, href) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  if (!target.matches("figcaption .save")) return;
+  if (!target.matches(".save:not([data-saves])")) return;
   const chart = target.closest("figure").querySelector("svg");
   const text = encodeURIComponent(new XMLSerializer().serializeToString(chart));
   download(chart.getAttribute("aria-label"), "svg", `data:image/svg+xml,${text}`);

@@ -80,7 +80,7 @@ function rasterise({ points, faces, tones, palette, level, wires }, rotation, zo
         const unit = side / (Math.sqrt(nx * nx + ny * ny + nz * nz) || 1);
         // A lamp at the upper left, and a weaker one at the eye.
         const lamp = Math.max((-0.45 * nx + 0.55 * ny + 0.7 * nz) * unit, 0);
-        let light = exposure * (0.36 + 0.42 * lamp + 0.27 * Math.max(nz * unit, 0));
+        let light = exposure * (0.42 + 0.3 * lamp + 0.3 * Math.max(nz * unit, 0));
         let gloss = Math.max((-0.244 * nx + 0.298 * ny + 0.922 * nz) * unit, 0);
         for (let i = 0; i < 5; i++) gloss *= gloss;
         if (wires && (u < uEdge || v < vEdge || w < wEdge)) light *= 0.55;

@@ -58,7 +58,7 @@ class Scene {
       this.draw(large, 3000 / canvas.clientWidth);
       download(canvas.id, "png", large.toDataURL());
     };
-    new ResizeObserver(() => this.drawFinely()).observe(canvas);
+    new ResizeObserver(() => this.show()).observe(canvas);
   }
 
   reset() {
@@ -70,20 +70,22 @@ class Scene {
     this.changed();
   }
 
-  /** Coarse while things move, and antialiased once they rest. */
   changed() {
     cancelAnimationFrame(this.frame);
     clearTimeout(this.rest);
     this.canvas.ariaBusy = "true";
-    this.frame = requestAnimationFrame(() => {
-      this.draw(this.canvas, 1);
-      this.rest = setTimeout(() => this.drawFinely(), 120);
-    });
+    this.frame = requestAnimationFrame(() => this.show());
   }
 
-  drawFinely() {
-    this.draw(this.canvas, 2);
-    this.canvas.ariaBusy = "false";
+  /** Coarse while things move, and antialiased once they rest. */
+  show() {
+    clearTimeout(this.rest);
+    this.canvas.ariaBusy = "true";
+    this.draw(this.canvas, 1);
+    this.rest = setTimeout(() => {
+      this.draw(this.canvas, 2);
+      this.canvas.ariaBusy = "false";
+    }, 120);
   }
 
   /** `density` is in pixels for each CSS pixel. */
@@ -119,7 +121,7 @@ class Scene {
     [...this.axes].forEach((letter, i) => {
       context.moveTo(x, y);
       context.lineTo(x + 20 * right[i], y - 20 * up[i]);
-      if (Math.hypot(right[i], up[i]) > 0.3) context.fillText(letter, x + 28 * right[i], y - 28 * up[i]);
+      if (Math.hypot(right[i], up[i]) > 0.5) context.fillText(letter, x + 28 * right[i], y - 28 * up[i]);
     });
     context.stroke();
   }

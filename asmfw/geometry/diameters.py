@@ -30,10 +30,12 @@ def measure(rings: Array) -> Diameters:
     for _ in range(1 + _REFINEMENTS):
         sections = _sections(rings, centres, _tangents(centres, radius), stations)
         centres = area_and_centroid(sections)[1]
-    spokes = sections - centres[:, None]
+    spokes = (sections - centres[:, None]).astype(np.float32)
     squares = (spokes * spokes).sum(axis=2)
     chords = squares[:, :, None] + squares[:, None] - 2 * spokes @ spokes.transpose(0, 2, 1)
-    return Diameters(centres, _distance_along(centres), np.sqrt(chords.max(axis=(1, 2))))
+    return Diameters(
+        centres, _distance_along(centres), np.sqrt(chords.max(axis=(1, 2)), dtype=float)
+    )
 
 
 def _distance_along(line: Array) -> Array:
@@ -54,15 +56,17 @@ def _sections(rings: Array, centres: Array, tangents: Array, stations: Array) ->
 
     Past its end rings, the tube is taken to run straight on.
     """
-    heights = np.tensordot(tangents, rings, (1, 2)) - (tangents * centres).sum(1)[:, None, None]
-    below, above = heights[:, :-1], heights[:, 1:]
-    meets = (below > 0) != (above > 0)
-    meets[:, 0] |= below[:, 0] > 0
-    meets[:, -1] |= above[:, -1] <= 0
+    heights = np.tensordot(tangents, rings, (1, 2))
+    heights -= (tangents * centres).sum(axis=1)[:, None, None]
+    beyond = heights > 0
+    meets = beyond[:, :-1] != beyond[:, 1:]
+    meets[:, 0] |= beyond[:, 0]
+    meets[:, -1] |= ~beyond[:, -1]
     # A winding tube meets a plane more than once: take the crossing nearest to the station.
-    remoteness = np.abs(np.arange(len(rings) - 1) + 0.5 - stations[:, None])
-    gap = np.where(meets, remoteness[..., None], np.inf).argmin(axis=1)
-    station, column = np.indices(gap.shape, sparse=True)
+    far_to_near = np.argsort(-np.abs(np.arange(len(rings) - 1) + 0.5 - stations[:, None]), axis=1)
+    nearness = far_to_near.argsort(axis=1).astype(np.int16)
+    station, column = np.indices((len(stations), rings.shape[1]), sparse=True)
+    gap = far_to_near[station, (meets * nearness[..., None]).max(axis=1)]
     low, high = heights[station, gap, column], heights[station, gap + 1, column]
     share = np.where((low > 0) != (high > 0), low / np.where(low == high, 1, low - high), low <= 0)
     points = rings[gap, column] + share[..., None] * (rings[gap + 1, column] - rings[gap, column])

@@ -8,13 +8,14 @@ from asmfw.geometry.grid import Grid
 
 PARALLEL = float(np.cos(np.radians(1)))
 """Planes count as parallel when the product of their unit normals is at least this."""
+_NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
 
 
 def plane_frame(normal: Array) -> Array:
     """Rows of a right-handed frame: nearest to the patient's left, across it, and `normal`."""
     left = np.eye(3)[0 if abs(normal[0]) < 0.95 else 1]
     u = unit(left - (left @ normal) * normal)
-    return np.array([u, np.cross(normal, u), normal])
+    return np.array([u, _cross(normal, u), normal])
 
 
 def area_and_centroid(polygons: Array) -> tuple[Array, Array]:
@@ -25,11 +26,10 @@ def area_and_centroid(polygons: Array) -> tuple[Array, Array]:
     middle = polygons.mean(axis=-2, keepdims=True)
     here = polygons - middle
     ahead = np.roll(here, -1, axis=-2)
-    triangles = np.cross(here, ahead) / 2
+    triangles = _cross(here, ahead) / 2
     area = triangles.sum(axis=-2, keepdims=True)
-    shares = (triangles * area).sum(axis=-1, keepdims=True)
-    shares /= np.maximum((area * area).sum(axis=-1, keepdims=True), 1e-30)
-    return area[..., 0, :], middle[..., 0, :] + (shares * (here + ahead)).sum(axis=-2) / 3
+    shares = area @ triangles.swapaxes(-1, -2) / np.maximum(area @ area.swapaxes(-1, -2), 1e-30)
+    return area[..., 0, :], (middle + shares @ (here + ahead) / 3)[..., 0, :]
 
 
 def trace(piece: Array, grid: Grid, axis: int, index: int) -> Array:
@@ -76,3 +76,8 @@ def distances_to_polygons(points: Array, polygons: Array) -> Array:
     offsets = points[..., :, None, :] - polygons[..., None, :, :]
     along = (offsets * edges).sum(axis=-1) / np.maximum((edges * edges).sum(axis=-1), 1e-30)
     return np.linalg.norm(offsets - along.clip(0, 1)[..., None] * edges, axis=-1).min(axis=-1)
+
+
+def _cross(a: Array, b: Array) -> Array:
+    """On arrays as small as a ring, ``np.cross`` spends most of its time checking them."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)

@@ -30,14 +30,14 @@ def pins(topology: "Rings", points: Array, constraints: Constraints) -> tuple[Ar
         else:
             clicks.append(_cuts(contour, topology.place(points, contour), topology.count))
     drawn = np.reshape(outlines, (-1, topology.points, 3))
-    nearest, clicked = Constraints(points=np.concatenate(clicks)).nearest_landmarks(points)
-    columns = np.arange(topology.points)
-
-    # From here on, arrays are (columns, places to pass through, ...).
-    targets = np.concatenate([drawn, np.repeat(clicked[:, None], len(columns), 1)]).swapaxes(0, 1)
-    applies = np.c_[
-        np.ones((len(columns), len(drawn)), bool), nearest % len(columns) == columns[:, None]
-    ]
+    # From here on, arrays are (columns, places to pass through, ...). Without any points, all
+    # columns share one set of equations.
+    targets, applies = drawn.swapaxes(0, 1), np.ones((1, len(drawn)), bool)
+    if len(clicked := np.concatenate(clicks)):
+        nearest, clicked = Constraints(points=clicked).nearest_landmarks(points)
+        own_column = nearest % topology.points == np.arange(topology.points)[:, None]
+        applies = np.c_[applies.repeat(topology.points, axis=0), own_column]
+        targets = np.concatenate([targets, np.tile(clicked, (topology.points, 1, 1))], axis=1)
     shares = topology.shares(topology.place(points, np.r_[drawn.mean(axis=1), clicked]))
     shares = shares * applies[..., None]
     on_a_ring = shares > 1 - _ON_A_RING
@@ -48,7 +48,7 @@ def pins(topology: "Rings", points: Array, constraints: Constraints) -> tuple[Ar
     for exact, levers in ((on_a_ring, on_a_ring), (shares, shares * movable.any(1)[:, None])):
         if levers.any():
             held += _least_change(levers, (targets - exact @ held) @ in_plane)
-    pinned = np.flatnonzero((settled[:, 0] | movable.any(axis=1)).T)
+    pinned = np.flatnonzero(np.broadcast_to(settled[:, 0] | movable.any(axis=1), held.shape[:2]).T)
     return pinned, held.swapaxes(0, 1).reshape(-1, 3)[pinned]
 
 

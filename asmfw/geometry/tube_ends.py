@@ -11,6 +11,7 @@ from asmfw.geometry.grid import Grid
 from asmfw.geometry.outlines import PARALLEL, area_and_centroid
 
 _ACROSS = np.cos(np.radians(50))  # A steeper contour runs along the tube, not round it.
+_SPECK = 0.02  # Of the second largest contour's area.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,12 @@ class TubeEnds:
                 f"there is only one contour, on {name_slice(grid, centres[low])}. Draw both the "
                 "tube's top and its bottom."
             )
+        sizes = np.linalg.norm(areas, axis=1)
+        if len(order) > 2 and sizes.min() < _SPECK * np.sort(sizes)[-2]:
+            raise InputError(
+                f"the contour on {name_slice(grid, centres[sizes.argmin()])} is only a speck "
+                "beside the others, and the tube would narrow to it. Erase it."
+            )
         slices = _slice_at(grid, centres[order])
         for shared in order[1:][np.diff(slices) == 0]:
             raise InputError(
@@ -55,7 +62,7 @@ class TubeEnds:
                 f"{name_slice(grid, centres[high])} are not parallel. Draw both in one view."
             )
         normal = unit(normals[low] + normals[high])
-        on_slices = normal @ axial >= PARALLEL
+        on_slices = (normals[[low, high]] @ axial).min() >= PARALLEL
         ends = (contours[low], contours[high])
         indices = (int(slices[0]), int(slices[-1]))
         return cls(ends, centres[[low, high]], axial if on_slices else normal, indices)

@@ -102,9 +102,9 @@ def _case(name: str, scan: Volume, label: Array) -> Case:
     ends, middle = np.zeros_like(label), drawn[len(drawn) // 2]
     ends[..., drawn[[0, -1]]] = label[..., drawn[[0, -1]]]
     grid = scan.grid
-    centre = grid.to_world([*np.argwhere(label[..., middle]).mean(axis=0), middle])
+    x, y, z = grid.to_world([*np.argwhere(label[..., middle]).mean(axis=0), middle])
     return Case(
-        id=name, image=scan, label=Volume(label, grid), contours=Volume(ends, grid), seed=centre
+        id=name, image=scan, label=Volume(label, grid), contours=Volume(ends, grid), seed=(x, y, z)
     )
 
 

@@ -5,9 +5,13 @@ Every distance, to a box or to a point, is then taken in a vectorised loop. No n
 ranked: the search finds a radius that holds k points, and counts the marked ones inside it.
 """
 
+from typing import Any, TypeAlias
+
 import numpy as np
 
 from asmfw import Array, Arrays, compiled, kernel
+
+Scalar: TypeAlias = Any  # A NumPy number whose width matters to the vectoriser.
 
 _LEAF = 64  # Points in a leaf.
 _GROUP = 32  # Leaves in a group.
@@ -102,8 +106,8 @@ def _search(
 
 @compiled
 def _vote(
-    bits: Array, leaves: Array, seen: int, marked: Array, k: int, radius: float, inside: int
-) -> tuple[float, float]:
+    bits: Array, leaves: Array, seen: int, marked: Array, k: int, radius: Scalar, inside: int
+) -> tuple[float, Scalar]:
     """The marked among the k nearest, and about where those end. `radius` holds k or more."""
     high, n_high = np.int64(np.float32(radius).view(np.int32)), inside
     low, n_low = np.int64(-1), 0
@@ -145,7 +149,7 @@ def _to_leaves(boxes: Array, group: int, query: Array, out: Array, axes: tuple[i
 
 
 @compiled
-def _outside(x: float, low: float, high: float) -> float:
+def _outside(x: Scalar, low: Scalar, high: Scalar) -> Scalar:
     gap = max(max(low - x, x - high), np.float32(0))
     return gap * gap
 
@@ -163,7 +167,7 @@ def _to_points(
 
 
 @compiled
-def _within(bits: Array, seen: int, radius: int) -> int:
+def _within(bits: Array, seen: int, radius: Scalar) -> Scalar:
     count, limit = np.int32(0), np.int32(radius)
     for j in range(seen * _LEAF):
         count = np.int32(count + np.int32(bits[j] <= limit))
@@ -171,7 +175,7 @@ def _within(bits: Array, seen: int, radius: int) -> int:
 
 
 @compiled
-def _marked_within(bits: Array, leaves: Array, seen: int, marked: Array, radius: int) -> int:
+def _marked_within(bits: Array, leaves: Array, seen: int, marked: Array, radius: Scalar) -> Scalar:
     count, limit = np.int32(0), np.int32(radius)
     for slot in range(seen):
         leaf = leaves[slot]

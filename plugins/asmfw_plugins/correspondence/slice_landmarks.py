@@ -50,15 +50,14 @@ class SliceLandmarks(CorrespondenceMethod):
         from asmfw_plugins.correspondence._slice_outlines import slice_outlines
 
         with about(f"case {label.id}"):
-            outlines, normal, ends = slice_outlines(label.drawn(), label.prompt())
+            outlines, normal, (low, high) = slice_outlines(label.drawn(), label.prompt())
         frame = plane_frame(normal)
         drawn = np.array([ring_on(outline, normal, self.points) for outline in outlines]) @ frame.T
         centres = drawn.mean(axis=1, keepdims=True)
-        levels, heights = centres[:, 0, 2], np.linspace(*ends, self.rings)
+        levels, heights = centres[:, 0, 2], np.linspace(low, high, self.rings)
         # Monotone cubics follow a sac between distant slices, and never overshoot them.
-        rings = sum(
-            PchipInterpolator(levels, part)(heights.clip(levels[0], levels[-1]))
-            for part in (centres, drawn - centres)
-        )
+        stops = heights.clip(levels[0], levels[-1])
+        rings = PchipInterpolator(levels, drawn - centres)(stops)
+        rings += PchipInterpolator(levels, centres)(stops)
         rings[..., 2] = heights[:, None]
         return np.concatenate([ring_on(ring, normal, self.points) for ring in rings @ frame])

@@ -63,7 +63,9 @@ def reconstruction_error(plugin: ShapeModel, shapes: Sequence[Shape], left_out: 
     return float(np.sqrt(np.mean(distances**2)))
 
 
-def choose_smoothness(shapes: Sequence[Shape], max_error: float) -> TPDMSmooth:
+def choose_smoothness(
+    shapes: Sequence[Shape], max_error: float, *, variance: float = 0.99
+) -> TPDMSmooth:
     """The stiffest model that reconstructs every left-out tube to within `max_error` mm (RMS).
 
     Less synthetic variance counts as stiffer; then fewer modes, then a larger sigma.
@@ -74,7 +76,9 @@ def choose_smoothness(shapes: Sequence[Shape], max_error: float) -> TPDMSmooth:
     for alpha, harmonics, sigma in itertools.product(
         (0.01, 0.03, 0.1, 0.3, 1.0), (2, 4, 6), (8.0, 4.0, 2.0)
     ):
-        plugin = TPDMSmooth(alpha=alpha, harmonics=harmonics, z_modes=2 * harmonics, sigma=sigma)
+        plugin = TPDMSmooth(
+            variance=variance, sigma=sigma, harmonics=harmonics, z_modes=2 * harmonics, alpha=alpha
+        )
         for case in order:
             if (error := reconstruction_error(plugin, shapes, case)) > max_error:
                 # The tube that failed is the likeliest to fail the next model too.

@@ -23,7 +23,7 @@ _REAL_HOLE = 0.2  # A real hole admits a ball of this share of the equal-volume 
 _THREAD_DEPTH, _THREAD_AREA = 0.4, 0.025
 _LEVEL = 0.49  # `isosurface` counts values just under 0.5 as inside.
 _CRUMB = 0.01  # Smoothing may detach this share of the solid. More than that is joined again.
-_ROUNDS = 12
+_ROUNDS, _CUTTING_ROUNDS = 20, 4
 _CUBE = np.ones((3, 3, 3), bool)
 
 
@@ -52,7 +52,10 @@ def _without_handles(voxels: Array, axes: Array) -> Array:
         if pieces == euler == 1:
             break
         inside = field.array > _LEVEL
-        repaired = _repaired(inside, axes)
+        # In a tangle, cuts and plugs can undo each other. Plugs alone always come to an end.
+        repaired = _repaired(inside, axes, cut=True) if attempt < _CUTTING_ROUNDS else inside
+        if np.array_equal(repaired, inside):
+            repaired = _repaired(inside, axes, cut=False)
         if np.array_equal(repaired, inside):
             if pieces == 1 and euler == _euler(inside, False):
                 break
@@ -62,7 +65,7 @@ def _without_handles(voxels: Array, axes: Array) -> Array:
         # Smoothing wears thin repairs away, so those that did not hold are made wider.
         for edit, value in ((removed, False), (added, True)):
             stubborn = edit & (voxels == value) if attempt < 3 else edit
-            voxels = np.where(edit | _widened(stubborn, max(attempt // 3, 1)), value, voxels)
+            voxels = np.where(edit | _widened(stubborn, 1 + attempt // 6), value, voxels)
         voxels = without_cavities(voxels)
     return voxels
 
@@ -96,7 +99,7 @@ def _widened(voxels: Array, reach: int) -> Array:
     return widened
 
 
-def _repaired(inside: Array, axes: Array) -> Array:
+def _repaired(inside: Array, axes: Array, *, cut: bool) -> Array:
     """A solid without small handles, whether or not diagonal neighbours count as joined."""
     lengths = np.linalg.norm((np.indices((3, 3, 3)).T - 1) @ axes.T, axis=-1).T
     unit = np.sort(lengths, axis=None)[1] / 8
@@ -111,28 +114,27 @@ def _repaired(inside: Array, axes: Array) -> Array:
         if cavities > 1:
             inside = gaps != gaps[0, 0, 0]
         if count > 1 or _euler(inside, diagonal) != 1:
-            inside = _least_change(inside, steps, _REAL_HOLE * radius, diagonal)
+            inside = _least_change(inside, steps, _REAL_HOLE * radius, diagonal, cut)
     return inside
 
 
-def _least_change(inside: Array, steps: Array, real_hole: float, diagonal: bool) -> Array:
+def _least_change(
+    inside: Array, steps: Array, real_hole: float, diagonal: bool, cut: bool
+) -> Array:
     border = np.pad(np.zeros(np.subtract(inside.shape, 2), bool), 1, constant_values=True)
     clearance = depth_of(~inside, steps) * ~border
     plugs = _sheets(~inside & ~spread(border, clearance, not diagonal))
-    depth, core = depth_of(inside, steps), np.zeros_like(inside)
-    core.flat[depth.argmax()] = True
-    cuts = _sheets(inside & ~spread(core, depth, diagonal))
-    thread_depth = _THREAD_DEPTH * depth.max()
-    thread_area = _THREAD_AREA * np.count_nonzero(inside) ** (2 / 3)
-    repairs, real = [(block, sheet, False) for block, sheet in cuts], np.zeros_like(inside)
+    repairs, real = [], np.zeros_like(inside)
     for block, sheet in plugs:
         if clearance[block][sheet].max() > real_hole:
             real[block] |= sheet
         else:
-            repairs.append((block, sheet, True))
+            repairs.append((block, sheet, True, False))
+    if cut or real.any():
+        cuts = _cuts(inside, steps, diagonal)
+        repairs += [(block, sheet, False, thread) for block, sheet, thread in cuts if cut or thread]
     result = inside.copy()
-    for block, sheet, plug in sorted(repairs, key=lambda repair: repair[1].sum()):
-        thread = sheet.sum() <= thread_area and depth[block][sheet].max() <= thread_depth
+    for block, sheet, plug, thread in sorted(repairs, key=lambda repair: repair[1].sum()):
         # Judged with the real holes plugged, cutting their rings gains nothing.
         before = result[block] if thread else result[block] | real[block]
         gain = _euler(np.where(sheet, plug, before), diagonal) - _euler(before, diagonal)
@@ -140,6 +142,17 @@ def _least_change(inside: Array, steps: Array, real_hole: float, diagonal: bool)
         if gain > 0 or (plug and gain < 0):
             result[block][sheet] = plug
     return result
+
+
+def _cuts(inside: Array, steps: Array, diagonal: bool) -> list[tuple[Box, Array, bool]]:
+    """The narrowest section of each bridge, and whether that bridge is a mere thread."""
+    depth, core = depth_of(inside, steps), np.zeros_like(inside)
+    core.flat[depth.argmax()] = True
+    thin, small = _THREAD_DEPTH * depth.max(), _THREAD_AREA * np.count_nonzero(inside) ** (2 / 3)
+    return [
+        (block, sheet, sheet.sum() <= small and depth[block][sheet].max() <= thin)
+        for block, sheet in _sheets(inside & ~spread(core, depth, diagonal))
+    ]
 
 
 def _sheets(voxels: Array) -> list[tuple[Box, Array]]:

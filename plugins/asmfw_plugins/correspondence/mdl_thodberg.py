@@ -28,7 +28,7 @@ class MDLThodberg(CorrespondenceMethod):
     )
     topologies = ("surface",)
 
-    landmarks: int = Field(2562, ge=50, le=50_000)
+    landmarks: int = Field(2562, ge=100, le=50_000)
     iterations: int = Field(300, ge=0, le=10_000)
     """The most steps of the optimiser. 0 gives its start."""
     noise: float = Field(0.003, ge=1e-4, le=1)

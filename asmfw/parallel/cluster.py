@@ -96,6 +96,7 @@ class _Map:
                     time.sleep(_POLL_SECONDS / 5)
                 for future in futures.wait(self.sent, _POLL_SECONDS, futures.FIRST_COMPLETED).done:
                     self._receive(future)
+            self._name_the_unfit()
         finally:
             for future in self.sent:
                 future.cancel()
@@ -132,6 +133,7 @@ class _Map:
         if workers and not fit:
             worker = next(iter(workers))
             raise WorkerError(f"worker {worker}: {self.unfit[worker]}. {_SAME_EVERYWHERE}")
+        self._name_the_unfit()
         if self.threads:
             self.staffed = now
         elif now - self.staffed > _PATIENCE_SECONDS:
@@ -176,11 +178,13 @@ class _Map:
             return
         if outcome.error is not None:
             raise outcome.error
-        for worker, reason in self.unfit.items():  # Said only now that the run can go on.
-            self._warn(f"worker {worker} is left out: {reason}. {_SAME_EVERYWHERE}")
         self.backlog.finish(sent.batch, sent.worker, outcome.seconds)
         for index, result in zip(sent.batch, outcome.results, strict=True):
             self.done(index, result)
+
+    def _name_the_unfit(self) -> None:
+        for worker, reason in self.unfit.items():
+            self._warn(f"worker {worker} is left out: {reason}. {_SAME_EVERYWHERE}")
 
     def _warn(self, text: str) -> None:
         if text not in self.cluster.warned:

@@ -17,7 +17,7 @@ from asmfw.parallel.executor import Done, Executor, Function, Lost, Threads, Wor
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10
 _STARTED_AT_ONCE = 2
-_SETTINGS = {
+_SETTINGS: dict[str, Any] = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.scheduler.work-stealing": False,

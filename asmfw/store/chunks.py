@@ -86,7 +86,9 @@ class ChunkedArray:
             for steps, part in zip(ranges, self.written, strict=True)
         )
         for slab in along_k:  # A coarse look at a whole scan holds one layer of chunks at a time.
-            parts = [tuple(zip(i, j, slab, strict=True)) for j in along_j for i in along_i]
+            parts: list[Any] = [
+                tuple(zip(i, j, slab, strict=True)) for j in along_j for i in along_i
+            ]
             keys = [_key(index) for index, _, _ in parts]
             found = self.place.read_all(keys)
             for key, (_, within, taken), content in zip(keys, parts, found, strict=True):

@@ -1,0 +1,1 @@
+from tests.parallel.study import plain_model, study  # noqa: F401

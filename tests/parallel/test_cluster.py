@@ -1,0 +1,149 @@
+"""Against real `dask scheduler` and `dask worker` processes, on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from distributed import Client
+
+from asmfw import Case
+from asmfw.batch import segment_cohort
+from asmfw.parallel.executor import WorkerError, open_executor
+from asmfw.store import ingest
+from tests.parallel.study import ROOT, free_ports, masks, until
+from tests.parallel.test_local import mapped
+
+LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+
+
+class Servers:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        (port,) = free_ports(1)
+        self.address = f"tcp://127.0.0.1:{port}"
+        self.scheduler = self._start("scheduler", "--port", str(port), path="")
+
+    def worker(self, path=ROOT):
+        options = ["--nthreads", "1", "--no-nanny", "--local-directory", self.folder]
+        return self._start("worker", self.address, *options, path=path)
+
+    def _start(self, *arguments, path):
+        process = subprocess.Popen(
+            [Path(sys.executable).with_name("dask"), *arguments, *LOOPBACK],
+            cwd=self.folder,
+            env=os.environ | {"PYTHONPATH": str(path)},
+            stderr=subprocess.DEVNULL,
+        )
+        self.processes.append(process)
+        return process
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    started = Servers(tmp_path_factory.mktemp("cluster"))
+    started.worker(), started.worker()
+    yield started
+    for process in started.processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture(scope="module")
+def client(servers):
+    with Client(servers.address, timeout=120, set_as_default=False) as connected:
+        connected.wait_for_workers(2, timeout=120)
+        yield connected
+
+
+def test_a_cluster_and_a_store_give_the_same_masks(client, study, tmp_path):
+    ingest(study.manifest, tmp_path / "s.zarr", workers=client)
+    segment_cohort(study.model, tmp_path / "s.zarr", tmp_path / "out", workers=client)
+    assert masks(tmp_path / "out") == study.expected
+    assert len({pid for _, pid in study.started()} - {os.getpid()}) == 2
+
+
+def test_a_function_is_opened_once_a_worker_and_cases_return_to_theirs(client):
+    seen = []
+
+    def count(_):
+        seen.append(0)
+        time.sleep(0.1)
+        return os.getpid(), len(seen)
+
+    cases = [Case(f"c{n}") for n in range(6)]
+    with open_executor(client) as executor:
+        first = mapped(executor, count, cases)
+        second = mapped(executor, count, cases[1:] + cases[:1])
+    assert len(set(first)) == 6
+    assert second[0][0] == first[1][0]
+
+
+def test_workers_that_cannot_see_the_data_say_so(client, study, tmp_path, monkeypatch):
+    store = f"memory://{tmp_path.name}.zarr"
+    ingest(study.cases[:1], store, workers=1)
+    with pytest.raises(WorkerError, match=f"worker tcp://.*cannot see {store}"):
+        segment_cohort(study.model, store, tmp_path / "out", workers=client)
+    monkeypatch.chdir(study.folder)
+    with pytest.raises(WorkerError, match=r"cannot see cases\.csv"), open_executor(client) as pool:
+        mapped(pool, Path.read_text, [Path("cases.csv")])
+
+
+def test_late_workers_with_other_plugins_are_left_out(servers, client, study, tmp_path, caplog):
+    other = tmp_path / "tests" / "parallel" / "trap.py"
+    other.parent.mkdir(parents=True)
+    other.write_text((ROOT / "tests" / "parallel" / "trap.py").read_text() + "# Edited.\n")
+    hangs = [study.trap("hang", number) for number in range(2)]
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(
+            segment_cohort, study.model, study.manifest, tmp_path / "out", workers=client
+        )
+        try:
+            study.process_at(0), study.process_at(1)
+            late = [servers.worker(path=""), servers.worker(path=tmp_path)]
+            until(lambda: "lacks the plugin 'trap'" in caplog.text)
+            until(lambda: "another version of the plugin 'trap'" in caplog.text)
+        finally:
+            for hang in hangs:
+                hang.unlink()
+        running.result()
+    assert masks(tmp_path / "out") == study.expected
+    for process in late:
+        process.kill()
+    until(lambda: len(client.nthreads()) == 2)
+
+
+def test_a_killed_worker_costs_no_case(client, study, tmp_path):
+    hang = study.trap("hang", 0)
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(
+            segment_cohort, study.model, study.manifest, tmp_path / "out", workers=client
+        )
+        try:
+            os.kill(study.process_at(0), signal.SIGKILL)
+        finally:
+            hang.unlink()
+        running.result()
+    assert masks(tmp_path / "out") == study.expected
+
+
+def test_the_command_reports_a_scheduler_that_dies(servers, client, study, plain_model):
+    study.model = plain_model
+    for process in servers.processes[1:]:
+        process.kill()
+    command = study.command("-o", "out", "--scheduler", servers.address)
+    try:
+        until(lambda: client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+        until((study.folder / "out").exists)
+        client.close()
+        servers.scheduler.kill()
+        _, errors = command.communicate(timeout=60)
+    finally:
+        command.kill()
+    assert command.returncode == 1
+    assert errors.count("\n") == 1
+    assert "connection to the scheduler was lost" in errors

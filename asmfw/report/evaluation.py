@@ -68,7 +68,6 @@ def write_evaluation_report(path: str | PathLike[str], evaluation: "Evaluation")
         curves=charts.mode_curves([it for it in evaluation.curves if it["train_size"] == largest]),
         agreements=charts.agreements(fullest),
         comparisons=[_lettered(test) for test in evaluation.comparisons],
-        measure=measures[0],
         table=case_table(rows, doubt=doubt, first=_FIRST, without=without),
         pictures=evaluation.pictures,
     )

@@ -39,10 +39,12 @@ def spread(recipes: Mapping[str, Sequence[Row]], measure: str) -> Chart:
 def learning_curve(rows: Sequence[Row], measure: str) -> Chart:
     title = f"{heading(measure)} by training size"
     chart = Chart(title, "Training cases", heading(measure), whole_x=True)
-    for n, ((recipe,), own) in enumerate(grouped(rows, "recipe").items()):
+    recipes = grouped(rows, "recipe")
+    for n, ((recipe,), own) in enumerate(recipes.items()):
         sizes = {size: it for (size,), it in grouped(own, "train_size").items() if size != "all"}
         x = np.array(sorted(sizes))
         means, lows, highs = np.transpose([_over_subjects(sizes[size], measure) for size in x])
+        x = x + 0.015 * np.ptp(x) * (n - (len(recipes) - 1) / 2)  # So that the bars do not overlap.
         for size, low, high in zip(x, lows, highs, strict=True):
             chart.line([size, size], [low, high], colour(n), width=1)
         chart.line(x, means, colour(n))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = ["Picture", "case_picture", "save_picture"]
 
 _ORGAN_HEIGHT, _TUBE_HEIGHT, _CURVE_WIDTH = 400, 480, 320
+_BRIGHTEST = 225  # Short of white, against which the outlines would fade.
 _DRAFT = 0.26  # Pixels for each drawing unit: about a kidney's own voxels in CT.
 
 
@@ -107,8 +108,8 @@ def _windowed(values: Array, inside: Array) -> Array:
         reach = 3 * np.sort(np.abs(seen - level))[int(0.65 * len(seen))]
         if reach > 0:
             low, high = max(low, level - reach), min(high, level + reach)
-    scaled = (np.where(known, values, low) - low) * (255 / (float(high - low) or 1))
-    return scaled.clip(0, 255).astype(np.uint8)
+    scaled = (np.where(known, values, low) - low) * (_BRIGHTEST / (float(high - low) or 1))
+    return scaled.clip(0, _BRIGHTEST).astype(np.uint8)
 
 
 def _draw_scale(

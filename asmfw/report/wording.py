@@ -41,7 +41,7 @@ _HEADINGS = {
     "flagged": "Cases flagged",
     **{
         name: name.capitalize()
-        for name in ("status", "recipe", "cases", "sensitivity", "subject", "fold", "iterations")
+        for name in ("status", "recipe", "cases", "sensitivity", "subjects", "fold", "iterations")
     },
 }
 _FILE = re.compile(r"[/\\]|\w\.[A-Za-z]{2}")

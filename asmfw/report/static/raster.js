@@ -48,23 +48,25 @@ function rasterise({ points, faces, tones, palette, level, wires }, rotation, zo
   const depths = new Float32Array(width * height).fill(-Infinity);
   const p = rotated(points, rotation);
   const n = vertexNormals(p, faces);
-  for (let f = 0; f < faces.length; f += 3) {
+  // Two passes, faces towards the reader first, so that hidden ones are never shaded.
+  for (let turn = 0; turn < 2 * faces.length; turn += 3) {
+    const f = turn % faces.length, side = turn < faces.length ? 1 : -1;
     const a = faces[f], b = faces[f + 1], c = faces[f + 2];
     const ax = width / 2 + zoom * p[3 * a], ay = height / 2 - zoom * p[3 * a + 1];
     const bx = width / 2 + zoom * p[3 * b], by = height / 2 - zoom * p[3 * b + 1];
     const cx = width / 2 + zoom * p[3 * c], cy = height / 2 - zoom * p[3 * c + 1];
     const area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay);
-    if (Math.abs(area) < 1e-9) continue;
+    if (side * area > -1e-9) continue;
     // The inside of a tube, or of any open mesh, is drawn too, but darker.
-    const side = area < 0 ? 1 : -1, exposure = area < 0 ? 1 : 0.62;
+    const exposure = side > 0 ? 1 : 0.62;
     // How the weights u of b and v of c change from pixel to pixel.
     const ux = (cy - ay) / area, uy = (ax - cx) / area, vx = (ay - by) / area, vy = (bx - ax) / area;
     const db = level ? level[b] - level[a] : 0, dc = level ? level[c] - level[a] : 0;
     const crossed = level && Math.max(level[a], level[b], level[c]) > 0 && Math.min(level[a], level[b], level[c]) <= 0;
     const contour = crossed ? pen * Math.hypot(db * ux + dc * vx, db * uy + dc * vy) : 0;
     const wire = wires ? 0.35 * pen : 0;
-    const uEdge = wire * Math.hypot(ux, uy), vEdge = wire * Math.hypot(vx, vy);
-    const wEdge = wire * Math.hypot(ux + vx, uy + vy);
+    const uEdge = wire && wire * Math.hypot(ux, uy), vEdge = wire && wire * Math.hypot(vx, vy);
+    const wEdge = wire && wire * Math.hypot(ux + vx, uy + vy);
     const left = Math.max(Math.ceil(Math.min(ax, bx, cx)), 0), right = Math.min(Math.max(ax, bx, cx), width - 1);
     const top = Math.max(Math.ceil(Math.min(ay, by, cy)), 0), bottom = Math.min(Math.max(ay, by, cy), height - 1);
     for (let y = top; y <= bottom; y++) {

@@ -93,7 +93,8 @@ class Scene {
     const { clientWidth: width, clientHeight: height } = this.canvas;
     if (!width || !height) return;
     Object.assign(target, { width: Math.round(density * width), height: Math.round(density * height) });
-    const context = target.getContext("2d");
+    // Kept in main memory, where the pixels are made.
+    const context = target.getContext("2d", { willReadFrequently: true });
     const { panels, bar } = this.compose(this.rotation);
     const top = panels[0].caption ? 22 : 0;
     const [across, down] = [width / panels.length, Math.max(height - top - (top ? 52 : 0), 1)];

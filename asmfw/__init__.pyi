@@ -1,5 +1,6 @@
 from . import conformance as conformance
 from . import exchange as exchange
+from . import io as io
 from . import stats as stats
 from .api import train as train
 from .api import update as update
@@ -8,6 +9,8 @@ from .arrays import Arrays as Arrays
 from .arrays import finite as finite
 from .arrays import frozen as frozen
 from .arrays import unit as unit
+from .batch.cohort import segment_cohort as segment_cohort
+from .batch.sides import segment_sides as segment_sides
 from .cohort import Case as Case
 from .cohort import Cohort as Cohort
 from .compiling import compiled as compiled
@@ -58,6 +61,7 @@ from .io import write_volume as write_volume
 from .model.model import Model as Model
 from .model.model import TrainingShape as TrainingShape
 from .model.segmentation import Segmentation as Segmentation
+from .parallel.executor import WorkerError as WorkerError
 from .pipeline.filter import Filter as Filter
 from .pipeline.filter import Progress as Progress
 from .pipeline.filters import Correspond as Correspond
@@ -86,3 +90,7 @@ from .plugin.values import Map as Map
 from .plugin.values import Problem as Problem
 from .plugin.values import Scene as Scene
 from .plugin.values import serial_map as serial_map
+from .report.model import write_model_report as write_model_report
+from .report.pictures import save_picture as save_picture
+from .store.catalogue import open_mask as open_mask
+from .store.ingesting import ingest as ingest

@@ -63,13 +63,15 @@ class Fit:
 
     state: FitState
     scene: Scene | None
+    shapes: tuple[Shape, ...]
+    """After each stage."""
     iterations: tuple[int, ...]
 
 
 def run_stages(
     stages: Sequence[TrainedStage], crop: Volume, start: FitState, constraints: Constraints
 ) -> Fit:
-    state, scene, iterations = start, None, []
+    state, scene, shapes, iterations = start, None, [], []
     for stage in stages:
         if scene is None or scene.step != stage.step:
             scene = make_scene(crop, state.shape, stage.step)
@@ -79,7 +81,9 @@ def run_stages(
         ):
             state = latest
             iterations[-1] += 1
-    return Fit(state, scene and replace(scene, probability=state.probability), tuple(iterations))
+        shapes.append(state.shape)
+    scene = scene and replace(scene, probability=state.probability)
+    return Fit(state, scene, tuple(shapes), tuple(iterations))
 
 
 def initialise(

@@ -1,6 +1,5 @@
 """Segmenting one scan: mirror, start, fit, make the mask, and judge it."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,11 +11,14 @@ from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.model.cases import crop_round
 from asmfw.model.fitting import initialise, run_stages
+from asmfw.model.judging import judge
 from asmfw.model.masking import make_mask
 from asmfw.model.segmentation import Segmentation
 
 if TYPE_CHECKING:
     from asmfw.model.model import Model
+
+_HOPELESS = 0.6  # An unprompted fit with a lower predicted Dice has found something else.
 
 
 def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Segmentation:
@@ -25,20 +27,34 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
     seen, prompt = (scan.mirrored(), prompt.mirrored()) if mirror else (scan, prompt)
     initializers = list(zip(recipe.initializers, model.initializers, strict=True))
     start = initialise(initializers, seen, model.stages[0].model, prompt)
+    absent = Segmentation("absent", scan.grid, "the structure was not found in this scan.")
     if start is None:
-        return Segmentation("absent", scan.grid, "the structure was not found in this scan.")
+        return absent
     crop = crop_round(seen, start.shape.points)
     constraints = Constraints(prompt.contours, prompt.points)
     fit = run_stages(model.stages, crop, start, constraints)
     shape = fit.state.shape
     probability = fit.state.probability if recipe.mask == "probability" else None
     patch = make_mask(shape, probability, seen.grid, constraints)
+    verdict = judge(model, fit, patch, seen.grid)
     if mirror:
         shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
-    volume = np.count_nonzero(patch.array) * scan.grid.voxel_volume / 1000
-    measures = {"volume_ml": float(volume), **shape.topology.measures(shape.points)}
-    result = Segmentation("ok", scan.grid, "", shape, patch, crop, measures)
-    return replace(result, iterations=fit.iterations)
+    measures = {"volume_ml": float(np.count_nonzero(patch.array) * scan.grid.voxel_volume / 1000)}
+    if verdict.quality is not None:
+        if verdict.quality < _HOPELESS and prompt.seed is None and not constraints:
+            return absent
+        measures["quality"] = verdict.quality
+    return Segmentation(
+        status="review" if verdict.doubts else "ok",
+        grid=scan.grid,
+        message=f"{'; '.join(verdict.doubts)}." if verdict.doubts else "",
+        shape=shape,
+        patch=patch,
+        image=crop,
+        measures=measures | shape.topology.measures(shape.points),
+        uncertainty=verdict.uncertainty,
+        iterations=fit.iterations,
+    )
 
 
 def check_inside(prompt: Prompt, grid: Grid) -> None:

@@ -15,6 +15,7 @@ from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.limits import MAX_LANDMARKS, check_limit
+from asmfw.model.calibration import calibrate
 from asmfw.model.cases import TrainingCase
 from asmfw.model.folds import subject_names
 from asmfw.model.learning import Trainer
@@ -160,9 +161,11 @@ class Learn(Filter[Model]):
         voxels = [case.voxel for case in cases if case.voxel is not None]
         if not voxels:
             return model
+        stages = trainer.stages(float(np.median(voxels)))
         return replace(
             model,
-            stages=trainer.stages(float(np.median(voxels))),
+            stages=stages,
+            calibration=calibrate(trainer, stages[-1].step),
             initializers=tuple(map(trainer.initializer, recipe.initializers)),
         )
 

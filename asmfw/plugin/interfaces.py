@@ -48,7 +48,8 @@ class AppearanceModel(Plugin):
 
     Capabilities: "posterior" (``exp(score)`` is a probability), "incremental" (:meth:`update`
     works), "cascade" (learns from augmented copies and from ``Example.start``), "voxelwise"
-    (:meth:`classify` gives a probability).
+    (:meth:`classify` gives a probability), "grey-invariant" (scaling and shifting a scan's
+    grey values changes no score).
     """
 
     interface: ClassVar[str] = "appearance"

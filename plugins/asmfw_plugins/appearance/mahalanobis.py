@@ -14,7 +14,7 @@ class Mahalanobis(AppearanceModel):
 
     name = "mahalanobis"
     reference = SPIEGEL
-    capabilities = frozenset({"incremental"})
+    capabilities = frozenset({"incremental", "grey-invariant"})
 
     length: int = Field(7, ge=3, le=63)
     """Samples in a profile. An odd number."""

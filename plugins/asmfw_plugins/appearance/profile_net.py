@@ -17,7 +17,7 @@ class ProfileNet(AppearanceModel):
     """A small neural network on each landmark's profile, and on those round it."""
 
     name = "profile-net"
-    capabilities = frozenset({"cascade"})
+    capabilities = frozenset({"cascade", "grey-invariant"})
 
     examples: int = Field(160, ge=0)
     """Augmented copies are added until there are this many examples."""

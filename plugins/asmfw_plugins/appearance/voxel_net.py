@@ -15,7 +15,7 @@ class VoxelNet(AppearanceModel):
     """A small neural network that says, voxel by voxel, what is inside."""
 
     name = "voxel-net"
-    capabilities = frozenset({"cascade", "voxelwise"})
+    capabilities = frozenset({"cascade", "voxelwise", "grey-invariant"})
 
     band: float = Field(5.0, gt=0, le=15)
     """How many steps from the surface voxels are classified."""

@@ -30,7 +30,7 @@ class Auto(Initializer):
     capabilities = frozenset({"trained"})
     needs = "nothing"
 
-    threshold: float = Field(0.2, gt=0, lt=1)
+    threshold: float = Field(0.05, gt=0, lt=1)
     """Below this probability at the best place, the structure is absent."""
     batches: int = Field(5000, ge=1)
     """How long it trains, however many cases there are."""

@@ -41,11 +41,11 @@ def pins(topology: "Rings", points: Array, constraints: Constraints) -> tuple[Ar
     shares = topology.shares(topology.place(points, np.r_[drawn.mean(axis=1), clicked]))
     shares = shares * applies[..., None]
     on_a_ring = shares > 1 - _ON_A_RING
-    settled = on_a_ring.any(axis=1, keepdims=True)
+    settled: Array = on_a_ring.max(axis=1, keepdims=True)
     movable = (shares > _LEVERAGE) & ~settled & ~on_a_ring.any(axis=2, keepdims=True)
     held = topology.rings(points).swapaxes(0, 1).copy()
     in_plane = np.eye(3) - np.outer(normal, normal)
-    for exact, levers in ((on_a_ring, on_a_ring), (shares, shares * movable.any(1)[:, None])):
+    for exact, levers in ((on_a_ring, on_a_ring), (shares, shares * movable.max(1, keepdims=True))):
         if levers.any():
             held += _least_change(levers, (targets - exact @ held) @ in_plane)
     pinned = np.flatnonzero(np.broadcast_to(settled[:, 0] | movable.any(axis=1), held.shape[:2]).T)

@@ -68,7 +68,14 @@ def even_surface(field: Volume, landmarks: int) -> Shape:
     while len(shape.points) < landmarks:
         vertices, faces = subdivide(*shape.mesh)
         shape = Shape(vertices, Surface(faces))
-    return remeshed(shape, landmarks, partial(snapped, field=field, reach=edge))
+    for _ in range(6):
+        even = remeshed(shape, landmarks, partial(snapped, field=field, reach=edge))
+        if not Surface(even.topology.faces).folded(even.points).any():
+            break
+        # What is still folded has been squeezed flat, so another pass collapses it.
+        vertices, faces = subdivide(*even.mesh)
+        shape = Shape(vertices, Surface(faces))
+    return even
 
 
 def remeshed(shape: Shape, landmarks: int, project: Callable[[Shape], Shape]) -> Shape:

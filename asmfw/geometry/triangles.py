@@ -46,44 +46,65 @@ def _projected_area(vertices: Array, a: int, b: int, c: int, x: int) -> float:
 
 
 def closest_points(vertices: Array, faces: Array, points: Array) -> tuple[Array, Array, Array]:
-    """For points (n, 3): the nearest surface points (n, 3), their faces and barycentric weights.
-
-    Only the faces round each point's four nearest vertices are tried, which is enough for
-    meshes whose triangles are of similar size.
-    """
+    """For points (n, 3): the nearest surface points (n, 3), their faces and barycentric weights."""
     from scipy.spatial import cKDTree
 
-    _, nearest = cKDTree(vertices).query(points, k=min(4, len(vertices)))
-    corners = np.argsort(faces.ravel(), kind="stable")
-    starts = np.searchsorted(faces.ravel()[corners], np.arange(len(vertices) + 1))
-    triangles = np.asarray(vertices, dtype=np.float64)[faces]
-    face, weights = _closest(triangles, np.asarray(points, float), nearest, starts, corners // 3)
+    triangles, points = np.asarray(vertices, dtype=np.float64)[faces], np.asarray(points, float)
+    centres = triangles.mean(axis=1)
+    tree = cKDTree(centres)
+    # Faces that are neighbours in the tree form groups. The last is filled with repeats.
+    size = max(int(np.sqrt(len(faces)) / 2), 1)
+    groups = np.pad(tree.indices, (0, -len(faces) % size), mode="edge").reshape(-1, size)
+    spheres = [_spheres(it) for it in (triangles, triangles[groups].reshape(len(groups), -1, 3))]
+    face, weights = _closest(triangles, points, tree.query(points)[1], groups, *spheres)
     return np.einsum("nc,ncx->nx", weights, triangles[face]), face, weights
+
+
+def _spheres(sets: Array) -> Array:
+    """A centre and a radius (n, 4) that hold each set of points (n, m, 3)."""
+    centres = sets.mean(axis=1)
+    return np.c_[centres, np.sqrt(np.square(sets - centres[:, None]).sum(axis=2).max(axis=1))]
 
 
 @kernel
 def _closest(
-    triangles: Array, points: Array, nearest: Array, starts: Array, incident: Array
+    triangles: Array,
+    points: Array,
+    guesses: Array,
+    groups: Array,
+    of_faces: Array,
+    of_groups: Array,
 ) -> tuple[Array, Array]:
-    found, weights = np.zeros(len(points), np.int64), np.zeros((len(points), 3))
+    found, weights = guesses.copy(), np.zeros((len(points), 3))
     for n in range(len(points)):
-        best = np.inf
-        for vertex in nearest[n]:
-            for face in incident[starts[vertex] : starts[vertex + 1]]:
-                distance, s, t = _to_triangle(triangles[face], points[n])
-                if distance < best:
-                    best, found[n] = distance, face
-                    weights[n, 0], weights[n, 1], weights[n, 2] = 1 - s - t, s, t
+        best, s, t = _to_triangle(triangles, found[n], points, n)
+        for group in range(len(groups)):
+            if _may_be_nearer(of_groups, group, points, n, best):
+                for member in range(groups.shape[1]):
+                    face = groups[group, member]
+                    if _may_be_nearer(of_faces, face, points, n, best):
+                        candidate = _to_triangle(triangles, face, points, n)
+                        if candidate[0] < best:
+                            (best, s, t), found[n] = candidate, face
+        weights[n, 0], weights[n, 1], weights[n, 2] = 1 - s - t, s, t
     return found, weights
 
 
 @compiled
-def _to_triangle(corners: Array, point: Array) -> tuple[float, float, float]:
-    """Minimise |a + s (b - a) + t (c - a) - point|² over the triangle."""
+def _may_be_nearer(spheres: Array, sphere: int, points: Array, n: int, distance: float) -> bool:
+    squared = 0.0
+    for x in range(3):
+        squared += (spheres[sphere, x] - points[n, x]) ** 2
+    return squared < (distance + spheres[sphere, 3]) ** 2
+
+
+@compiled
+def _to_triangle(corners: Array, face: int, points: Array, n: int) -> tuple[float, float, float]:
+    """The least |a + s (b - a) + t (c - a) - point| over the triangle, with its s and t."""
     uu = uv = vv = up = vp = pp = 0.0
     for x in range(3):
-        u, v = corners[1, x] - corners[0, x], corners[2, x] - corners[0, x]
-        p = point[x] - corners[0, x]
+        u, v = corners[face, 1, x] - corners[face, 0, x], corners[face, 2, x] - corners[face, 0, x]
+        p = points[n, x] - corners[face, 0, x]
         uu, uv, vv = uu + u * u, uv + u * v, vv + v * v
         up, vp, pp = up + u * p, vp + v * p, pp + p * p
     determinant = max(uu * vv - uv * uv, 1e-30)
@@ -98,4 +119,4 @@ def _to_triangle(corners: Array, point: Array) -> tuple[float, float, float]:
         distance = pp + s * s * uu + t * t * vv + 2 * (s * t * uv - s * up - t * vp)
         if s >= 0 and t >= 0 and s + t <= 1 + 1e-12 and distance < best[0]:
             best = (distance, s, t)
-    return best
+    return np.sqrt(max(best[0], 0.0)), best[1], best[2]

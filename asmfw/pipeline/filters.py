@@ -106,21 +106,10 @@ class Correspond(Filter[Landmarked]):
         cases = check_cases(cohort, run, parts=self.parts, solid=method.topologies[0] == "surface")
         labels = [case.reference for case in cases]
         found = method.fit(labels, run.map("placing landmarks"), random_stream(self.random_state))
-        shapes = checked_shapes(method, found.shapes, len(labels))
+        shapes = guard.checked_shapes(method, found.shapes, len(labels))
+        check_limit("landmarks", len(shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")
         found = Correspondence(shapes, guard.checked_state(method, found.state))
         return Landmarked(cases, found, method, self.parts)
-
-
-def checked_shapes(
-    method: CorrespondenceMethod, shapes: Sequence[Shape], count: int
-) -> tuple[Shape, ...]:
-    if len(shapes) != count:
-        raise guard.fault(method, f"{len(shapes)} shapes for {count} labels")
-    landmarks = len(getattr(shapes[0], "points", ()))
-    check_limit("landmarks", landmarks, MAX_LANDMARKS, "Ask for fewer.")
-    # One topology object: shapes that came back from other processes each bring a copy.
-    checked = [guard.checked_shape(method, shape, landmarks) for shape in shapes]
-    return tuple(checked[0].with_points(shape.points) for shape in checked)
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ from asmfw.errors import InputError
 from asmfw.model.learning import Sampler, fit_shape_model
 from asmfw.model.model import Model
 from asmfw.pipeline.filter import Filter, Run, output_of
-from asmfw.pipeline.filters import check_cases, checked_shapes, training_shapes
+from asmfw.pipeline.filters import check_cases, training_shapes
 from asmfw.plugin import guard
 from asmfw.plugin.recipe import Recipe
 
@@ -37,7 +37,7 @@ class Update(Filter[Model]):
         cases = check_cases(cohort, run, parts=recipe.parts, solid=mean.topology.kind == "surface")
         labels = [case.reference for case in cases]
         found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
-        added = checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
+        added = guard.checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
         training = (*model.training, *training_shapes(cases, added))
         plugins = {repr(stage.shape): stage.shape for stage in recipe.stages}
         shapes = [case.shape for case in training]

@@ -36,8 +36,11 @@ def kidney(seed: int, *, spacing: float | tuple[float, float, float] = (1.5, 1.5
         middle = centre + direction * (rim + 0.85 * size)
         image[np.linalg.norm(world - middle, axis=-1) < size] = grey + rng.normal(0, 15)
     enhancement = rng.normal(0, 15)
-    image[label] = np.where(level[label] > 0.72, _CORTEX, _MEDULLA) + enhancement
-    image = ndimage.gaussian_filter(image, 1.0 / voxel) + rng.normal(0, 18, shape)
+    # Voxels on the surface are partly kidney and partly not.
+    slope = np.linalg.norm(np.gradient(level), axis=0)
+    share = np.clip(0.5 + (1 - level) / (slope + 1e-9), 0, 1)
+    image += share * (np.where(level > 0.72, _CORTEX, _MEDULLA) + enhancement - image)
+    image = ndimage.gaussian_filter(image, 1.0 / voxel) + rng.normal(0, 25, shape)
     return Case(
         id=f"kidney_{seed:03d}",
         image=Volume(image.astype(np.int16), grid),

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from asmfw import AppearanceModel, Array, Arrays, Example, Scene, Shape
 from asmfw_plugins._references import SPIEGEL
+from asmfw_plugins.appearance._shifted_profiles import OddLength
 
 
 class Mahalanobis(AppearanceModel):
@@ -16,19 +17,12 @@ class Mahalanobis(AppearanceModel):
     reference = SPIEGEL
     capabilities = frozenset({"incremental", "grey-invariant"})
 
-    length: int = Field(7, ge=3, le=63)
+    length: OddLength = Field(7, ge=3, le=63)
     """Samples in a profile. An odd number."""
     shared: bool = False
     """One model for all landmarks, instead of one each."""
     shrinkage: float = Field(0.3, gt=0, le=1)
     """How far covariances move towards a sphere: from 20 cases they are nearly singular."""
-
-    @field_validator("length")
-    @classmethod
-    def _odd(cls, length: int) -> int:
-        if length % 2 == 0:
-            raise ValueError("a profile is centred on its landmark, so its length is odd")
-        return length
 
     def sample(self, example: Example, rng: np.random.Generator) -> Arrays:
         g = self._derivatives(example.scene, example.shape, 0)

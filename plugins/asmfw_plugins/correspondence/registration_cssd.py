@@ -60,13 +60,7 @@ class RegistrationCSSD(CorrespondenceMethod):
     def _reference_state(self, label: Label) -> Arrays:
         with about(f"case {label.id}"):
             mask = label.mask()
-            field = asmfw.smooth_field(mask)
-            for _ in range(6):
-                shape = asmfw.even_surface(field, self.landmarks)
-                if not Surface(shape.topology.faces).folded(shape.points).any():
-                    break
-                # A crevice is narrower than the landmarks' spacing: blur it away.
-                field = field.smoothed(1.5 * shape.radius / np.sqrt(self.landmarks))
+            shape = asmfw.even_surface(asmfw.smooth_field(mask), self.landmarks)
         return {
             "mask": mask.array,
             "affine": mask.grid.affine,

@@ -55,13 +55,16 @@ class Auto(Initializer):
             across = near[:250] + np.outer(rng.uniform(-6, 6, 250), (radius, 0, 0))
             points = np.vstack([near, across, rng.choice(tissue, 750)])
             points = points[seen.grid.contains(points)]
-            axes = np.eye(3) * rng.lognormal(0, 0.1, (len(points), 1, 1))
+            axes = np.eye(3) * rng.lognormal(0, 0.15, (len(points), 1, 1))
             axes += rng.normal(0, 0.08, axes.shape)
             gain, level = (
                 rng.lognormal(0, 0.2, (len(points), 1)),
                 rng.normal(0, 0.15, (len(points), 1)),
             )
-            features.append(packed(gain * view.features(points, axes) + level))
+            greys = gain * view.features(points, axes) + level
+            features.append(
+                packed(greys + rng.uniform(0, 0.3, gain.shape) * rng.normal(size=greys.shape))
+            )
             offsets.append(
                 np.linalg.solve(axes.transpose(0, 2, 1), (centre - points)[..., None])[..., 0]
             )
@@ -129,17 +132,19 @@ class _View:
         ]
         low, typical, high = np.percentile(tissue if tissue.size else coarse.array, [10, 50, 90])
         greys = (coarse.array - np.float32(typical)) / np.float32(high - low + 1e-30)
-        self.image = Volume(2 * greys / (1 + np.abs(greys) / 1.5), coarse.grid)
+        # Beyond the scan is a constant grey: an edge that continued would look like anatomy.
+        self.image = Volume(2 * greys / (1 + np.abs(greys) / 1.5), coarse.grid).padded(2)
+        self.grid = coarse.grid
         self.blurred = self.image.smoothed(1.5 * _VOXEL * radius, spacing=2 * _VOXEL * radius)
         self.radius = radius
 
     def places(self) -> Array:
         """Points all over the scan, but not in the featureless air round the patient."""
-        grid = Grid.around(self.image.grid.corners, _STRIDE * self.radius)
+        grid = Grid.around(self.grid.corners, _STRIDE * self.radius)
         greys = self.blurred.resampled(grid).array
         points = grid.to_world(np.argwhere(greys >= greys.min() + 0.02 * np.ptp(greys)))
-        within = points[self.image.grid.contains(points)]
-        return within if len(within) else self.image.grid.centre[None]
+        within = points[self.grid.contains(points)]
+        return within if len(within) else self.grid.centre[None]
 
     def features(self, points: Array, axes: Array | None = None) -> Array:
         axes = self.radius * np.broadcast_to(

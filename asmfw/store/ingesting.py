@@ -13,6 +13,7 @@ import numpy as np
 
 from asmfw import io
 from asmfw.cohort.case import Case
+from asmfw.cohort.checks import id_problems, report
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
 from asmfw.geometry.volume import Volume
@@ -49,7 +50,8 @@ def ingest(
     cases, folder = Cohort.open(cohort, value=value, needs=(), check_files=False), Folder.at(store)
     folder.check_writable([RESULTS, catalogue.MANIFEST], cases.files())
     catalogue.create(folder, VOLUMES)
-    Cohort(map(Case, {it["id"] for it in _entries(folder)} | {it.id for it in cases}))
+    ids = {entry["id"] for entry in _entries(folder)} | {case.id for case in cases}
+    report(list(id_problems([Case(name) for name in sorted(ids)])))
     return _Ingest(cases, folder).observe(progress).update(workers)
 
 

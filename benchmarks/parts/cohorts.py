@@ -1,0 +1,226 @@
+"""Cohorts, stores and workers."""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+import numpy as np
+import SimpleITK as sitk
+
+import asmfw
+from asmfw import Cohort, Grid, Model, Volume, io
+from asmfw.batch import segment_cohort
+from asmfw.parallel.local import LocalProcesses
+from asmfw.store import ingest, open_mask
+from asmfw.store.chunks import ChunkedArray
+from asmfw_datasets.organs import kidney
+from benchmarks.harness import Table, asmfw_command, command, data, timed
+
+RECIPES = (("spiegel-cssd", "kidneys", 3), ("organ", "kidneys", 5), ("tube", "aorta", 5))
+_COPY_WITH_ITK = "import sys, itk; itk.imwrite(itk.imread(sys.argv[1]), sys.argv[2], True)"
+# A child's own peak. The figure from wait4 starts at the size of the process that forked it.
+_PEAK = """import sys
+from pathlib import Path
+from asmfw.batch import segment_cohort
+from asmfw.cli.workers import command_workers
+model, cohort, output, workers = sys.argv[1:]
+with command_workers(int(workers), None) as pool:
+    segment_cohort(model, cohort, output, workers=pool if workers != "1" else 1)
+Path(output, "peak").write_text(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
+
+
+def run() -> Iterator[Table]:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for recipe, organ, _ in RECIPES:
+            asmfw.train(data(f"abdomen-ct/{organ}.csv"), recipe).save(scratch / f"{recipe}.asm")
+        yield further_cases(scratch)
+        yield one_scan(scratch)
+        yield two_workers(scratch)
+        yield large_scan(scratch)
+        yield from many_cases(scratch)
+
+
+def manifest(cases: Cohort, count: int, folder: Path) -> Path:
+    """`count` rows, each with its scan under a name of its own, so no hash is remembered."""
+    folder.mkdir(exist_ok=True)
+    rows = []
+    for n in range(count):
+        case, image = cases[n % len(cases)], folder / f"{count}-{n}.nii.gz"
+        image.symlink_to(case.image)
+        seed = dict(zip(("seed_x", "seed_y", "seed_z"), case.seed, strict=True))
+        row = {"id": n, "image": image, "mirror": case.mirror, "contours": case.contours}
+        rows.append(row | seed)
+    io.write_table(folder / f"{count}.csv", rows)
+    return folder / f"{count}.csv"
+
+
+def fresh(scratch: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch))
+
+
+def peak(model: Path, cohort: Path, output: Path, workers: int) -> tuple[float, float]:
+    """The seconds of a whole run, and its first process's peak MB."""
+    seconds, _ = command(sys.executable, "-c", _PEAK, model, cohort, output, workers)
+    return seconds, int((output / "peak").read_text()) / 1024
+
+
+def further_cases(scratch: Path) -> Table:
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    rows = []
+    for recipe, organ, target in RECIPES:
+        cases, seconds, out = Cohort.open(data(f"abdomen-ct/{organ}.csv")), {}, scratch
+        for count in (1, 20, 140):
+            table, out = manifest(cases, count, fresh(scratch)), fresh(scratch)
+            arguments = (scratch / f"{recipe}.asm", table, "-o", out, "--workers", 1)
+            seconds[count], _ = asmfw_command("segment", *arguments)
+        peer = []
+        for n in (n for n in range(20, 140) if (out / f"{n}.nii.gz").exists()):
+            mask = sitk.ReadImage(out / f"{n}.nii.gz")
+            reading = timed(sitk.ReadImage, cases[n % len(cases)].image)[1]
+            peer.append(reading + timed(sitk.WriteImage, mask, scratch / "peer.nii.gz")[1])
+        ours, theirs = (seconds[140] - seconds[20]) / 120, float(np.mean(peer))
+        times = {"asmfw, ms": 1000 * ours, "SimpleITK, ms": 1000 * theirs, "ratio": ours / theirs}
+        rows.append({"recipe": recipe, **times, "target": f"at most {target}"})
+    return Table(
+        "Each further case",
+        "`asmfw segment --workers 1` on 140 rows of abdomen-ct, less the same on 20, with the "
+        "report. SimpleITK only reads the same scans and writes the same masks.",
+        rows,
+    )
+
+
+def one_scan(scratch: Path) -> Table:
+    case, rows = Cohort.open(data("abdomen-ct/kidneys.csv"))[0], []
+    options = ("--seed", ",".join(map(str, case.seed)), "-o", scratch / "one.nii.gz")
+    for recipe in ("spiegel-cssd", "organ"):
+        pairs = [
+            (
+                asmfw_command("segment", scratch / f"{recipe}.asm", case.image, *options)[0],
+                command(sys.executable, "-c", _COPY_WITH_ITK, case.image, options[-1])[0],
+            )
+            for _ in range(3)
+        ]
+        ours, theirs = map(median, zip(*pairs, strict=True))
+        times = {"asmfw, s": ours, "itk, s": theirs, "ratio": ours / theirs}
+        rows.append({"recipe": recipe, **times, "target": "at most 1.5"})
+    return Table(
+        "One scan, from start to exit",
+        "`asmfw segment` beside a script that reads the scan and writes it with itk; medians of 3.",
+        rows,
+    )
+
+
+def two_workers(scratch: Path) -> Table:
+    table = manifest(Cohort.open(data("abdomen-ct/kidneys.csv")), 200, fresh(scratch))
+    cases, model, rates = Cohort.open(table, needs=("image",)), scratch / "spiegel-cssd.asm", []
+    with ExitStack() as stack:
+        for workers in (1, LocalProcesses(2, stack)):
+            segment_cohort(model, cases[:80], fresh(scratch), workers=workers)
+            seconds = timed(segment_cohort, model, cases[80:], fresh(scratch), workers=workers)[1]
+            rates.append(120 / seconds)
+    row = {"one thread, cases/s": rates[0], "two workers, cases/s": rates[1]}
+    return Table(
+        "Two workers",
+        "120 kidneys with spiegel-cssd, with the report, after 80 others have warmed the workers.",
+        [row | {"ratio": rates[1] / rates[0], "target": "at least 1.7"}],
+    )
+
+
+def write_large_scan(source: Volume, path: Path) -> None:
+    """The scan in the middle of 512 x 512 x 1000 voxels, as 16-bit values with noise."""
+    affine = source.grid.affine.copy()
+    affine[:3, :3] = source.direction * 0.8
+    affine[:3, 3] = source.grid.centre - affine[:3, :3] @ (255.5, 255.5, 499.5)
+    grid, rng = Grid((512, 512, 1000), affine), np.random.default_rng(0)
+    voxels = np.empty(grid.shape, np.int16, order="F")
+    for first in range(0, 1000, 50):
+        slab = np.s_[:, :, first : first + 50]
+        values = source.resampled(grid.crop(slab)).array
+        voxels[slab] = np.rint(values + 6 * rng.standard_normal(values.shape, np.float32))
+    io.write_volume(Volume(voxels, grid), path)
+
+
+def large_scan(scratch: Path) -> Table:
+    case, store = Cohort.open(data("abdomen-ct/kidneys.csv"))[0], scratch / "large.zarr"
+    write_large_scan(case.read_image(), scratch / "large.nii.gz")
+    case = replace(case, image=scratch / "large.nii.gz", label=None)
+    model, seconds = Model.load(scratch / "spiegel-cssd.asm"), {"files": [], "store": []}
+    ingesting = timed(ingest, [case], store, workers=1)[1]
+    for n in range(4):
+        os.utime(case.image)  # So that its hash is not remembered.
+        for kind, cohort, suffix in (("files", [case], ""), ("store", store, ".zarr")):
+            output = scratch / f"large-{n}{suffix}"
+            seconds[kind].append(timed(segment_cohort, model, cohort, output, workers=1)[1])
+    on_files = io.read_volume(scratch / "large-0" / f"{case.id}.nii.gz").array
+    same = np.array_equal(open_mask(scratch / "large-0.zarr", case.id).array, on_files)
+    with patch.object(
+        ChunkedArray, "_decode", autospec=True, side_effect=ChunkedArray._decode
+    ) as spy:
+        segment_cohort(model, store, fresh(scratch), workers=1)
+    chunks = len(list(store.glob("volumes/*/0/c/*/*/*")))
+    files, stored = (median(times[1:]) for times in seconds.values())
+    _, megabytes = peak(scratch / "spiegel-cssd.asm", store, scratch / "peak.zarr", 1)
+    figures = [
+        (".nii.gz to .nii.gz, s", files, ""),
+        ("store to store, s", stored, ""),
+        ("ratio", files / stored, "at least 10"),
+        (f"share of the {chunks} chunks read", spy.call_count / chunks, "under 0.1"),
+        ("peak memory from the store, MB", megabytes, "under 1000"),
+        ("the masks are identical", "yes" if same else "no", "yes"),
+        ("ingest, s", ingesting, ""),
+    ]
+    return Table(
+        "A scan of 512 x 512 x 1000",
+        "One CT resampled to 0.8 mm, with noise. `segment_cohort` with spiegel-cssd on one warm "
+        "thread, with the report; medians of 3.",
+        [dict(zip(("", "measured", "target"), row, strict=True)) for row in figures],
+    )
+
+
+def many_cases(scratch: Path) -> Iterator[Table]:
+    folder, model = fresh(scratch), scratch / "small.asm"
+    phantoms = [kidney(n, spacing=4.0) for n in range(10)]
+    asmfw.train(phantoms, "spiegel-cssd", settings={"correspondence.landmarks": 300}).save(model)
+    for case in phantoms:
+        io.write_volume(case.read_image(), folder / f"{case.id}.nii.gz")
+    cases = Cohort(replace(case, image=folder / f"{case.id}.nii.gz") for case in phantoms)
+    tables = {count: manifest(cases, count, folder) for count in (200, 2000)}
+    rows = []
+    with ExitStack() as stack:
+        pool = LocalProcesses(2, stack)
+        segment_cohort(model, manifest(cases, 600, folder), fresh(scratch), workers=pool)
+        for count, table in tables.items():
+            seconds = timed(segment_cohort, model, table, fresh(scratch), workers=pool)[1]
+            rows.append({"cases": count, "ms a case": 1000 * seconds / count})
+        # Slow enough to travel singly, as real cases do.
+        start = time.process_time()
+        pool.run(
+            lambda _: time.sleep(0.06), Cohort.open(tables[2000], needs=())[:400], lambda *_: None
+        )
+        cost = (time.process_time() - start) / 400
+    for row, table in zip(rows, tables.values(), strict=True):
+        row["client's peak, MB"] = peak(model, table, fresh(scratch), 2)[1]
+    yield Table(
+        "From 200 to 2,000 cases",
+        "Phantoms of 32 x 28 x 42 voxels on two warm workers, with the report. The client's "
+        "process also holds the scheduler. The target is that both figures stay flat.",
+        rows,
+    )
+    yield Table(
+        "How many workers a scheduler can feed",
+        "The CPU time of the client and the scheduler together, over 400 cases that only wait. "
+        "The worker counts are a case's time divided by that cost: a bound, not a measurement.",
+        [
+            {"cost a case, ms": 1000 * cost, "a case takes, s": each, "workers": int(each / cost)}
+            for each in (0.1, 1.0, 5.0)
+        ],
+    )

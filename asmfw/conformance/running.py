@@ -42,9 +42,7 @@ class Outcome:
     @property
     def finding(self) -> str:
         if self.error is not None:
-            where = traceback.extract_tb(self.error.__traceback__)[-1]
-            what = f"{type(self.error).__name__}: {self.error}"
-            return f"{what} ({Path(where.filename).name}, line {where.lineno})"
+            return f"{type(self.error).__name__}: {self.error}{_place(self.error)}"
         if self.measured is None:
             return "does not apply"
         return f"{self.measured:.4g} {self.requirement.unit}".strip()
@@ -60,6 +58,16 @@ class Outcome:
         )
 
 
+def _place(error: BaseException) -> str:
+    """The last line of a plugin's own method that the error passed through, if there is one."""
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if isinstance(frame.f_locals.get("self"), Plugin)
+    ]
+    return places[-1] if places else ""
+
+
 class Suite:
     """A plugin's requirements. Those with the same parameters share a trial, and so its fit."""
 
@@ -72,7 +80,7 @@ class Suite:
         self._given = None if spec is None else str(Path(spec).absolute())
         shipped = installed_spec(self.plugin.name) if self._installed else None
         self.spec_path = shipped if spec is None else Path(spec)
-        self.spec = read_spec(self.spec_path) if self.spec_path else Spec()
+        self.spec = read_spec(self.spec_path) if self.spec_path else Spec({}, [])
         general = interface_spec(self.plugin.interface).requirements
         self.requirements = [*general, *self.spec.requirements]
         self._trials: dict[tuple[TopologyKind, str], Trial] = {}

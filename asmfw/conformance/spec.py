@@ -5,10 +5,11 @@ import math
 import pkgutil
 import tomllib
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 import asmfw_specs
 from asmfw.errors import InputError, about
@@ -65,41 +66,53 @@ class Requirement(BaseModel):
             inspect.signature(function).bind("trial", **self.arguments)
         except (ImportError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
-                f"{self.id}: the check '{self.check}' cannot be called: {error}. "
+                f"the check '{self.check}' cannot be called: {error}. "
                 "docs/conformance.md lists the checks and their arguments."
             ) from None
         return function
 
 
-class Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+@dataclass(frozen=True)
+class Spec:
+    parameters: dict[str, Any]
+    """The plugin's, for every requirement: a way to make it quick."""
+    requirements: list[Requirement]
+
+
+class _SpecFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
 
     parameters: dict[str, Any] = {}
-    """The plugin's, for every requirement: a way to make it quick."""
-    requirements: list[Requirement] = Field([], alias="requirement")
+    requirement: list[dict[str, Any]] = []
 
 
 def read_spec(path: Path) -> Spec:
     with about(str(path)):
         try:
-            spec = Spec.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+            file = _SpecFile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         except OSError as error:
             raise InputError(f"it cannot be read: {error.strerror}.") from None
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise InputError(f"it is not TOML in UTF-8: {error}.") from None
         except ValidationError as error:
-            raise InputError(_complaint(error)) from None
-        for requirement in spec.requirements:
-            requirement.function()
-    return spec
+            raise InputError(explain(error, _SpecFile)) from None
+        requirements = []
+        for number, table in enumerate(file.requirement, 1):
+            with about(f"requirement {number}"):
+                requirements.append(_requirement(table))
+    return Spec(file.parameters, requirements)
 
 
-def _complaint(error: ValidationError) -> str:
-    """About the first faulty requirement, if the fault is in one."""
-    first = error.errors()[0]
-    if len(first["loc"]) < 2:
-        return f"{first['loc'][0]}: {first['msg']}. A spec has [parameters] and [[requirement]]s."
-    return explain(error, Requirement)
+def _requirement(table: dict[str, Any]) -> Requirement:
+    for key, field in Requirement.model_fields.items():
+        if field.is_required() and key not in table:
+            raise InputError(f"it has no {key}.")
+    try:
+        requirement = Requirement.model_validate(table)
+    except ValidationError as error:
+        raise InputError(explain(error, Requirement)) from None
+    requirement.function()
+    return requirement
 
 
 def interface_spec(interface: str) -> Spec:

@@ -221,8 +221,8 @@ class OptimizerTrial(Trial):
         model = model_of([*self.training, case])
         topology = case.shape.topology
         pose = topology.pose(model.mean.points, case.shape.points)
-        start = model.mean.points * np.where(np.arange(3) < topology.free_axes, 1.08, 1)
-        start = case.shape.with_points(start).transformed(pose)
+        larger = model.mean.points * np.where(np.arange(3) < topology.free_axes, 1.08, 1)
+        start = case.shape.with_points(larger).transformed(pose)
         start = start.with_points(start.points + case.body.pose[:3, :3] @ (1.2, -0.9, 0))
         return Problem(model, BoundaryScore(case.body), STEP), FitState(start)
 

@@ -58,6 +58,8 @@ class Registry:
         plugins = list(chain(*manager.hook.asmfw_plugins()))
         recipes = list(map(Path, chain(*manager.hook.asmfw_recipes())))
         specs = list(map(Path, chain(*manager.hook.asmfw_specs())))
+        if not (plugins or recipes or specs):
+            raise TypeError("it offers nothing. Each hook needs the decorator @asmfw.hookimpl")
         for plugin in plugins:
             self.add(plugin, package, version)
         for kind, known, paths in (("recipe", self.recipes, recipes), ("spec", self.specs, specs)):

@@ -19,6 +19,17 @@ def pca_variances(trial: Any) -> float:
     return float(np.abs(trial.model.variances / expected - 1).max())
 
 
+def gp_covariance(trial: Any) -> float:
+    """The largest difference from the covariance written out in full, in kernel variances."""
+    from scipy.spatial.distance import cdist
+
+    rows = np.array([shape.points.ravel() for shape in trial.lessons])
+    mean, plugin, modes = trial.model.mean, trial.plugin, trial.model.modes
+    kernel = np.exp(-0.5 * (cdist(mean.points, mean.points) / (plugin.width * mean.radius)) ** 2)
+    smooth = (modes @ modes.T - np.cov(rows.T)) / (plugin.amplitude * mean.radius) ** 2
+    return float(np.abs(smooth - np.kron(kernel, np.eye(3))).max())
+
+
 def mahalanobis_distances(trial: Any) -> float:
     """The largest relative difference from SciPy's distances of normalised derivatives."""
     from scipy.spatial.distance import cdist

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.conformance.checks import difference
+from asmfw.conformance.checks import difference, rms
 from asmfw.conformance.phantoms import Look
 from asmfw.conformance.trials import STEP, AppearanceTrial, near, stream
 from asmfw.geometry.volume import Volume
@@ -52,6 +52,17 @@ def updated(trial: AppearanceTrial) -> float:
     for more in (samples[3:4], samples[4:]):
         state = trial.checked(trial.plugin.update(state, more))
     return difference(trial.result, trial.apply(state, trial.task))
+
+
+def regreyed(trial: AppearanceTrial, *, gains: list[float]) -> float:
+    """The RMS change of the scores, over their spread, when greys are shifted and then scaled."""
+
+    def scores(gain: float) -> Array:
+        image = Volume((trial.test.image.array + 500) * np.float32(gain), trial.test.image.grid)
+        return trial.result_with(lambda case: replace(case, image=image)).numbers
+
+    before = trial.result.numbers
+    return max(rms(scores(gain) - before) for gain in gains) / max(float(before.std()), 1e-30)
 
 
 def cascade_unused(trial: AppearanceTrial) -> float:

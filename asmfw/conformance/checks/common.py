@@ -67,7 +67,8 @@ def reloaded(trial: Trial) -> float:
 def in_another_process(trial: Trial) -> float:
     """The largest difference when another process applies the state, and then learns its own."""
     here = trial.result
-    return max(difference(here, it) for it in elsewhere(_twice, replace(trial), trial.state))
+    there = elsewhere(type(trial.plugin), _twice, replace(trial), trial.state)
+    return max(difference(here, result) for result in there)
 
 
 def _twice(trial: Trial, state: Arrays) -> tuple[Result, Result]:

@@ -27,10 +27,9 @@ def uncovered(trial: CorrespondenceTrial) -> float:
 
 def bad_faces(trial: CorrespondenceTrial) -> float:
     """Counts triangles that face inward, are folded over or have no area."""
-    return sum(
-        np.count_nonzero(Surface(shape.topology.faces).folded(shape.points) | (shape.volume <= 0))
-        for shape in trial.result.shapes
-    )
+    shapes = trial.result.shapes
+    bad = [Surface(it.topology.faces).folded(it.points) | (it.volume <= 0) for it in shapes]
+    return int(np.sum(bad))
 
 
 def mismatch(trial: CorrespondenceTrial) -> float:

@@ -66,7 +66,7 @@ def off_prompt(trial: InitializerTrial) -> float:
     """How far, at most in mm, the start misses an off-centre seed and a tube's end contours."""
     seed = np.array([3.0, -2.0, 0.0]) + trial.test.prompt().seed
     prompt = replace(trial.test.prompt(), seed=seed)
-    (start,) = trial.apply(trial.state, (*trial.task[:2], prompt)).shapes
+    (start,) = trial.apply(trial.state, (trial.task[0], trial.model, prompt)).shapes
     own = start.topology.prompt(start.points)
     missed = [it.max() for it in map(distances_to_polygons, own.contours, prompt.contours)]
-    return float(max([np.linalg.norm(np.subtract(own.seed, seed)), *missed]))
+    return float(max([np.linalg.norm(seed - own.seed), *missed]))

@@ -39,7 +39,7 @@ def not_orthonormal(trial: ShapeTrial) -> float:
 def unsorted(trial: ShapeTrial) -> float:
     """Counts modes whose variance exceeds that of the mode before."""
     variances = trial.model.variances
-    return np.count_nonzero(np.diff(variances) > 1e-9 * variances[:-1])
+    return int(np.sum(np.diff(variances) > 1e-9 * variances[:-1]))
 
 
 def reprojected(trial: ShapeTrial) -> float:

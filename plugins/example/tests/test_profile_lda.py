@@ -1,0 +1,3 @@
+from asmfw.conformance import as_test
+
+test_conformance = as_test("profile-lda")

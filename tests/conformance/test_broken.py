@@ -1,0 +1,45 @@
+"""Every requirement is failed by a plugin that is broken in that respect."""
+
+import pytest
+
+from asmfw.conformance import check
+from asmfw.conformance.spec import SPECS, interface_spec, read_spec
+from asmfw.plugin.interfaces import INTERFACES
+from tests.conformance.broken import (  # noqa: F401
+    appearance,
+    correspondence,
+    initializer,
+    optimizer,
+    shape,
+)
+from tests.conformance.broken.common import BROKEN
+
+SOURCES = {
+    requirement.id: path if path.parent.name == "plugins" else None
+    for path in sorted(SPECS.glob("*/*.toml"))
+    for requirement in read_spec(path).requirements
+}
+
+
+@pytest.mark.parametrize("requirement", SOURCES)
+def test_a_broken_plugin_fails(requirement):
+    assert requirement in BROKEN, "Add a plugin that fails it to tests/conformance/broken."
+    plugin, error = BROKEN[requirement]
+    outcomes = check(plugin, SOURCES[requirement], only=[requirement])
+    assert outcomes
+    for outcome in outcomes:
+        assert not outcome.passed, str(outcome)
+        # It must fail for the reason meant, and not because it crashes.
+        assert error in outcome.finding if error else outcome.error is None, str(outcome)
+
+
+def test_no_broken_plugin_outlives_its_requirement():
+    assert set(BROKEN) <= set(SOURCES)
+
+
+@pytest.mark.parametrize("interface", INTERFACES)
+def test_every_capability_has_a_requirement(interface):
+    declarations, *others = interface_spec(interface).requirements
+    checked = {requirement.capability for requirement in others} - {None}
+    assert checked == set(declarations.arguments["capabilities"])
+    assert all(f'"{word}"' in INTERFACES[interface].__doc__ for word in checked)

@@ -173,4 +173,4 @@ def _euler(solid: Array, diagonal: bool) -> int:
     for axis in range(3):
         low, high = ((slice(None),) * axis + (part,) for part in (slice(-1), slice(1, None)))
         cells += [(combine(cell[low], cell[high]), -sign) for cell, sign in cells]
-    return sum(sign * np.count_nonzero(cell) for cell, sign in cells)
+    return sum(sign * int(np.count_nonzero(cell)) for cell, sign in cells)

@@ -66,7 +66,7 @@ def spread(start: Array, depth: Array, diagonal: bool) -> Array:
         first[level], after[at] = max(after[at], 0), 0
         own = 0
         for n in range(27):
-            own |= np.int64(done[at + around[n]]) << n
+            own |= int(done[at + around[n]]) << n
         if _is_simple(own if diagonal else ~own):
             done[at] = True
             for n in range(27):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asmfw import Array, Shape, closest_points, remeshed, similarity, unit
+from asmfw import Array, Shape, Surface, closest_points, remeshed, similarity, unit
 from asmfw_plugins.correspondence._mdl_descent import kernels_at, mean_of, warped
 from asmfw_plugins.correspondence._mdl_sphere import Chart, even_sphere
 
@@ -24,7 +24,7 @@ def even_landmarks(charts: Sequence[Chart], warps: Array, count: int) -> list[Sh
 def _unfolded(shape: Shape, mean: Shape) -> Shape:
     """Triangles that span a crevice finer than themselves can fold, although the map does not."""
     like = mean.transformed(similarity(mean.points, shape.points)).points
-    return shape.with_points(shape.topology.unfolded(shape.points, like=like))
+    return shape.with_points(Surface(shape.topology.faces).unfolded(shape.points, like=like))
 
 
 def _shapes(charts: Sequence[Chart], warps: Array, sphere: Shape) -> list[Shape]:

@@ -119,7 +119,7 @@ def test_landmarks_cover_every_surface_and_do_not_collapse(box_shapes):
         assert shape.distance_to(surface.points).max() < 2
         a, b, c = shape.points[shape.topology.faces].transpose(1, 0, 2)
         areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-        assert 0.15 < areas.min() / areas.mean() and areas.max() / areas.mean() < 3
+        assert areas.min() / areas.mean() > 0.15 and areas.max() / areas.mean() < 3
 
 
 def test_a_case_in_any_pose_gets_the_same_landmarks():

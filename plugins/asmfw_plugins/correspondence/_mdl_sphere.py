@@ -83,5 +83,5 @@ def _on_sphere(points: Array, faces: Array) -> Array:
         forms = forms_of(points, faces, rounding=0.02 if finest else 0.3)
         forms[:, 3] = (masses / degrees)[faces].sum(axis=1) if not finest else forms[:, 3]
         forms[:, 3] *= 4 * np.pi / forms[:, 3].sum()
-        relax(u, *rings, forms, 12 if finest else 3 + 1500 // (len(u) + 50))
+        relax(u, *rings, forms, 20 if finest else 5 + 8000 // (len(u) + 50))
     return unit(u)

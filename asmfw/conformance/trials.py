@@ -115,8 +115,7 @@ class CorrespondenceTrial(Trial):
     @cached_property
     def found(self) -> Correspondence:
         found = self.plugin.fit(self.lessons, self.map, stream())
-        shapes = guard.checked_shapes(self.plugin, found.shapes, len(self.training))
-        return Correspondence(shapes, self.checked(found.state))
+        return guard.checked_correspondence(self.plugin, found, len(self.training))
 
     @cached_property
     def state(self) -> Arrays:

@@ -11,7 +11,7 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.plugin.base import Plugin
-from asmfw.plugin.values import FitState
+from asmfw.plugin.values import Correspondence, FitState
 
 _ROUNDING = 1e-4
 
@@ -51,6 +51,13 @@ def checked_shapes(plugin: Plugin, shapes: Sequence[Any], count: int) -> tuple[S
         raise fault(plugin, "shapes whose landmarks are joined in different ways")
     # Shapes that came back from other processes each bring a copy of the topology.
     return (first, *(first.with_points(shape.points) for shape in others))
+
+
+def checked_correspondence(plugin: Plugin, found: Any, count: int) -> Correspondence:
+    if not isinstance(found, Correspondence):
+        raise fault(plugin, f"a {type(found).__name__} instead of a Correspondence")
+    shapes = checked_shapes(plugin, found.shapes, count)
+    return Correspondence(shapes, checked_state(plugin, found.state))
 
 
 def checked_model(plugin: Plugin, model: Any, landmarks: int) -> LinearModel:

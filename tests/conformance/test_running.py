@@ -10,6 +10,8 @@ import pytest
 import asmfw
 from asmfw.cli.app import main
 from asmfw.conformance import as_test, check, spec
+from asmfw_plugins.appearance.qda import QDA
+from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
 from asmfw_plugins.shape.pca import PCA
 
 REQUIREMENT = """
@@ -98,6 +100,33 @@ def test_an_error_points_into_the_plugin():
     outcome = check(Crashes, only=["S2"])[0]
     assert not outcome.passed
     assert outcome.finding.startswith("IndexError: list index out of range (test_running.py, line")
+
+
+LEARNED = {}
+
+
+class Hoards(QDA):
+    topologies = ("rings",)
+
+    def fit(self, samples, rng):
+        LEARNED.update(super().fit(samples, rng))
+        return {}
+
+    def score(self, state, scene, shape, reach):
+        return super().score(LEARNED, scene, shape, reach)
+
+
+def test_state_kept_outside_the_arrays_shows_in_another_process():
+    here, there = check(Hoards, only=["A3", "A6"])
+    assert here.passed and "KeyError" in there.finding
+
+
+def test_a_list_is_not_a_correspondence():
+    class Lists(SliceLandmarks):
+        def fit(self, labels, map, rng):
+            return self.extend({}, labels, map)
+
+    assert "a list instead of a Correspondence" in check(Lists, only=["C2"])[0].finding
 
 
 def test_the_other_process_follows_an_edit(tmp_path, monkeypatch):

@@ -31,7 +31,9 @@ def mean_dice(trial: Trial, *, organ: Organ, settings: dict[str, Any] | None = N
     `settings` are laid over that. An initializer gets no prompt if it accepts that.
     """
     name, quick = _RECIPES[organ]
-    recipe = _with_plugin(load_recipe(name, quick | (settings or {})), trial.plugin)
+    recipe = _with_plugin(
+        load_recipe(name, {"rehearsals": 0, **quick, **(settings or {})}), trial.plugin
+    )
     learn = training_pipeline([_case(organ, n) for n in _TRAINING], recipe)
     learn.shapes = _landmarked(organ, recipe.correspondence)
     model = learn.update(1)

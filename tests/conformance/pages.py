@@ -1,0 +1,108 @@
+"""The generated halves of docs/conformance.md and docs/api.md. Run this module to rewrite them."""
+
+import importlib
+import inspect
+import pkgutil
+from pathlib import Path
+
+import asmfw
+from asmfw.conformance import checks
+from asmfw.conformance.spec import SPECS, interface_spec, read_spec
+from asmfw.plugin.interfaces import INTERFACES
+
+DOCS = Path(__file__).parents[2] / "docs"
+MARK = "<!-- Generated from here on. -->\n"
+
+
+def table(heading, columns, rows):
+    lines = [columns, ["---"] * len(columns), *rows]
+    cells = ([cell.replace("|", "\\|") for cell in line] for line in lines)
+    return f"\n{heading}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in cells)
+
+
+def summary(thing):
+    """A docstring's first paragraph, with its cross-references as plain code."""
+    text = " ".join(inspect.cleandoc(thing.__doc__ or "").split("\n\n")[0].split())
+    return text.replace(":class:", "").replace(":meth:", "").replace("``", "`")
+
+
+def settings(values):
+    return ", ".join(f"{key}={value!r}" for key, value in values.items())
+
+
+def requirements(heading, spec):
+    rows = [
+        [
+            it.id,
+            it.statement + (f" With `{settings(it.parameters)}`." if it.parameters else ""),
+            ", ".join(filter(None, (it.capability, it.topology))) or "all",
+            f"`{it.check}({settings(it.arguments)})`".replace("asmfw_specs.", ""),
+            it.allowed,
+        ]
+        for it in spec.requirements
+    ]
+    if spec.parameters:
+        heading += f"\n\nChecked with `{settings(spec.parameters)}`."
+    return table(heading, ["Id", "Requirement", "Applies to", "Check", "Allowed"], rows)
+
+
+def conformance():
+    text = "\n## Interfaces\n"
+    for name, interface in INTERFACES.items():
+        text += requirements(f"### {interface.__name__}", interface_spec(name))
+    text += "\n## Built-in plugins\n"
+    for path in sorted((SPECS / "plugins").glob("*.toml")):
+        text += requirements(f"### {path.stem}", read_spec(path))
+    rows = []
+    for group in pkgutil.iter_modules(checks.__path__):
+        module = importlib.import_module(f"{checks.__name__}.{group.name}")
+        for name, function in vars(module).items():
+            ours = inspect.isfunction(function) and function.__module__ == module.__name__
+            if ours and not name.startswith("_"):
+                arguments = ", ".join(list(inspect.signature(function).parameters)[1:])
+                rows.append([f"`{group.name}.{name}({arguments})`", summary(function)])
+    heading = (
+        "## Checks\n\n`common` and `segmentation` take any plugin; the others, their own kind."
+    )
+    return text + table(heading, ["Check", "What it measures"], rows)
+
+
+def public_names():
+    """For asmfw, and each subpackage that it exports: the names, and what they stand for."""
+    exported = {name: getattr(asmfw, name) for name in asmfw.__all__}
+    modules = [asmfw, *filter(inspect.ismodule, exported.values())]
+    return {it.__name__: {name: getattr(it, name) for name in it.__all__} for it in modules}
+
+
+# Names that have no docstring of their own.
+VALUES = {
+    "API_VERSION": "The version of the plugin API.",
+    "Array": "A NumPy array of any type.",
+    "Arrays": "Named numeric arrays: the form of all learned state.",
+    "Curve": "One measure of a shape model, against its number of modes.",
+    "Evaluation": "The tables that `evaluate` gives.",
+    "Outlier": "How unusual one training shape is, and why.",
+    "Progress": "What an observer is told: a filter's task, and how much of it is done.",
+    "Shape": "Landmarks, and the topology that joins them.",
+    "Stage": "A resolution, a shape model, an appearance model and an optimizer.",
+    "TubeEnds": "A tube's first and last drawn contours.",
+    "VolumeSource": "Anything that `read_volume` takes.",
+    "hookimpl": "Marks a hook of a plugin package.",
+}
+
+
+def api():
+    text = ""
+    for module, names in public_names().items():
+        rows = [[f"`{name}`", VALUES.get(name) or summary(it)] for name, it in names.items()]
+        text += table(f"## {module}", ["Name", "What it is"], rows)
+    return text
+
+
+def written(page):
+    return (DOCS / page).read_text(encoding="utf-8").split(MARK)
+
+
+if __name__ == "__main__":
+    for page, generate in (("conformance.md", conformance), ("api.md", api)):
+        (DOCS / page).write_text(written(page)[0] + MARK + generate(), encoding="utf-8")

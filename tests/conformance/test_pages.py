@@ -1,0 +1,111 @@
+"""The pages on plugins, conformance and the API say what is true."""
+
+import ast
+import re
+import shlex
+import sys
+import tomllib
+from importlib import metadata, resources
+
+import pytest
+
+import asmfw
+from asmfw.cli.app import main
+from asmfw.conformance import phantom
+from asmfw.conformance.spec import interface_spec
+from asmfw.plugin.interfaces import INTERFACES
+from asmfw.plugin.registry import registry
+from tests.conformance import pages
+
+STALE = "Run `python -m tests.conformance.pages`."
+GUIDE = (pages.DOCS / "plugins.md").read_text(encoding="utf-8")
+FILES = dict(re.findall(r"```(?:python|toml)\n# (\S+)\n(.*?)```", GUIDE, re.DOTALL))
+EXAMPLE = pages.DOCS.parent / "plugins/example/src/asmfw_example"
+
+
+def test_the_tables_are_those_of_the_specs():
+    assert pages.written("conformance.md")[1] == pages.conformance(), STALE
+
+
+def test_the_api_page_lists_exactly_the_public_names():
+    sections = (it.split("\n", 1) for it in pages.written("api.md")[1].split("\n## ")[1:])
+    listed = {name: set(re.findall(r"^\| `(\w+)` \|", text, re.M)) for name, text in sections}
+    assert listed == {name: set(names) for name, names in pages.public_names().items()}, STALE
+
+
+def test_the_api_page_has_the_current_versions():
+    text, release = pages.written("api.md")[0], metadata.version("asmfw").rsplit(".", 1)[0]
+    assert f"| The package | {release} |" in text
+    assert f"`asmfw.API_VERSION` | {asmfw.API_VERSION} |" in text
+
+
+@pytest.mark.parametrize("package", ["asmfw", "asmfw_plugins", "asmfw_specs", "asmfw_datasets"])
+def test_it_is_marked_as_typed(package):
+    assert (resources.files(package) / "py.typed").is_file()
+
+
+@pytest.mark.parametrize("name", INTERFACES)
+def test_the_guide_lists_the_capabilities(name):
+    known = interface_spec(name).requirements[0].arguments["capabilities"]
+    row = next(it for it in GUIDE.splitlines() if it.startswith(f"| [`{INTERFACES[name].__name__}"))
+    assert re.findall(r"`(.+?)`", row.split("|")[3]) == known
+
+
+def test_the_example_is_short_and_imports_only_public_names():
+    assert len((EXAMPLE / "profile_lda.py").read_text().splitlines()) < 60
+    for path in EXAMPLE.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom | ast.Import):
+                names = [alias.name for alias in node.names]
+                module = getattr(node, "module", "")
+                assert not any(it.startswith("asmfw.") for it in (module, *names))
+                assert module != "asmfw" or set(names) <= set(asmfw.__all__)
+
+
+@pytest.fixture(scope="module")
+def guide(tmp_path_factory):
+    """The guide's files, installed as its pyproject.toml asks."""
+    folder = tmp_path_factory.mktemp("guide")
+    project = tomllib.loads(FILES["pyproject.toml"])["project"]
+    points = "".join(f"{key} = {it}\n" for key, it in project["entry-points"]["asmfw"].items())
+    installed = {
+        "asmfw_mine-0.1.0.dist-info/METADATA": "Name: {name}\nVersion: {version}\n".format(
+            **project
+        ),
+        "asmfw_mine-0.1.0.dist-info/entry_points.txt": f"[asmfw]\n{points}",
+    }
+    for name, text in (FILES | installed).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        registry.cache_clear()
+        yield folder
+    registry.cache_clear()
+    del sys.modules["asmfw_mine"]
+
+
+@pytest.mark.parametrize("command", re.findall(r"^asmfw ((?:check|plugins) .*)", GUIDE, re.M))
+def test_the_guides_plugins_pass(guide, capsys, command):
+    with pytest.raises(SystemExit) as stopped:
+        main(shlex.split(command))
+    assert stopped.value.code == 0, capsys.readouterr()
+
+
+def test_the_guide_covers_every_interface(guide):
+    mine = [it.plugin for it in registry().plugins.values() if it.package == "asmfw-mine"]
+    assert sorted(plugin.interface for plugin in mine) == sorted(INTERFACES)
+    assert all(f"\nasmfw check {plugin.name}\n" in GUIDE for plugin in mine)
+    assert GUIDE.count("```python") + GUIDE.count("```toml") == len(FILES)
+
+
+def test_the_guides_test_holds_its_spec(guide):
+    exec(FILES["test_mine.py"], names := {})
+    assert names["test_edges"].pytestmark[0].kwargs["ids"][-1] == "edges-edges-1-surface"
+
+
+def test_the_guides_recipe_segments(guide):
+    test, *training = map(phantom, range(5))
+    cases = [asmfw.Case(it.id, it.image, it.label) for it in training]
+    result = asmfw.train(cases, "mine", workers=1).segment(test.image, seed=test.prompt().seed)
+    assert asmfw.dice(result.mask, test.label) > 0.95

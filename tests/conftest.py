@@ -14,3 +14,27 @@ def data():
     if "ASMFW_DATA" not in os.environ:
         pytest.skip("ASMFW_DATA does not name a folder of real scans")
     return Path(os.environ["ASMFW_DATA"])
+
+
+@pytest.fixture(scope="session")
+def kidneys():
+    """Eight coarse kidney phantoms."""
+    from asmfw_datasets.organs import kidney
+
+    return [kidney(seed, spacing=(2.5, 2.5, 3.0)) for seed in range(8)]
+
+
+@pytest.fixture(scope="session")
+def classic_recipe():
+    """Spiegel's recipe, made small."""
+    import asmfw
+
+    return asmfw.load_recipe("spiegel-cssd", {"correspondence.landmarks": 400, "rehearsals": 0})
+
+
+@pytest.fixture(scope="session")
+def classic_model(kidneys, classic_recipe):
+    """Trained on the first six kidneys."""
+    import asmfw
+
+    return asmfw.train(kidneys[:6], classic_recipe)

@@ -56,6 +56,8 @@ def even_surface(field: Volume, landmarks: int) -> Shape:
 
     shape = isosurface(field)
     edge = np.sqrt(_area(shape) / landmarks)
+    sizes = np.bincount(pieces_of(shape)[0])
+    shape = _largest(shape, int((sizes > 0.01 * sizes.max()).sum()))  # Smoothing can shed crumbs.
     pieces, euler = pieces_of(shape)
     # A lattice of the patient's axes makes the mesh independent of the voxel order. It may pinch
     # off a crumb, which is dropped, or make a handle, and then another lattice is tried.

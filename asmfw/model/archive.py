@@ -23,7 +23,9 @@ _DTYPES = {"bool", "float16", "float32", "float64"} | {
 def write_archive(path: Path, attributes: dict[str, Any], arrays: Arrays) -> None:
     # Built in memory: a ZipStore would keep a second copy of any entry that zarr rewrites.
     entries: dict[str, Any] = {}
-    group = zarr.create_group(MemoryStore(entries), attributes=attributes)
+    group = zarr.create_group(
+        MemoryStore(entries), attributes={**attributes, "arrays": sorted(arrays)}
+    )
     for name, array in arrays.items():
         stored = group.create_array(
             name,
@@ -49,13 +51,9 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     attributes = json.loads(entries["zarr.json"])["attributes"]
     store = MemoryStore({name: cpu.Buffer.from_bytes(data) for name, data in entries.items()})
     arrays = {}
-    for name in (key.removesuffix("/zarr.json") for key in entries if key.endswith("/zarr.json")):
-        metadata = json.loads(entries[f"{name}/zarr.json"])
-        if metadata["node_type"] == "array":
-            _check_plain(name, metadata, entries)
-            arrays[name] = frozen(
-                zarr.open_array(store, path=name, mode="r", zarr_format=3)[...], None
-            )
+    for name in attributes["arrays"]:
+        _check_plain(name, json.loads(entries[f"{name}/zarr.json"]), entries)
+        arrays[name] = frozen(zarr.open_array(store, path=name, mode="r", zarr_format=3)[...], None)
     return attributes, arrays
 
 

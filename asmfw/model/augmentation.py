@@ -23,7 +23,7 @@ def random_appearance(
 ) -> Volume:
     """With other contrast, shading, sharpness, noise and gain. `image` is float32."""
     voxels = image.array.copy()
-    box = image.grid.box(shape.points, margin=2 * float(image.spacing.max()))
+    box = image.grid.box(shape.points, margin=4 * float(image.spacing.max()))
     low, high = np.percentile(voxels[box][::2, ::2, ::2], [2, 98]).astype(np.float32)
     spread = max(high - low, np.float32(1e-6))
 
@@ -31,10 +31,11 @@ def random_appearance(
     inside = Volume(np.ascontiguousarray(mask.mask_on(grid).array), grid)
     if inside.array.any() and not inside.array.all():
         # The structure's contrast with its surroundings grows or fades, as between phases.
-        contrast = voxels[box][inside.array].mean() - voxels[box][~inside.array].mean()
-        soft = inside.smoothed(rng.uniform(0.6, 1.2) * grid.spacing).array
-        soft = np.maximum(2 * soft - 1, 0) if rng.random() < 0.5 else soft
-        voxels[box] += np.float32(rng.uniform(-0.5, 0.5) * contrast) * soft
+        inner, outer = voxels[box][inside.array].mean(), voxels[box][~inside.array].mean()
+        # The change follows the image's own edge. Following the label's would give the label away.
+        region = np.minimum(2 * inside.smoothed(1.5 * grid.spacing).array, 1)
+        alike = np.clip((voxels[box] - outer) / (inner - outer + np.float32(1e-30)), 0, 1)
+        voxels[box] += np.float32(rng.uniform(-0.5, 0.5)) * (inner - outer) * region * alike
 
     voxels = (voxels - low) / spread
     bend = np.clip(voxels, 0, 1)

@@ -102,10 +102,19 @@ def _quality_model(trials: list[dict[str, Any]]) -> dict[str, Array]:
     centre, scale = signs.mean(axis=0), signs.std(axis=0) + 1e-9
     design = np.vstack([(signs - centre) / scale, np.sqrt(0.05 * len(signs)) * np.eye(len(scale))])
     weights = nnls(design, np.r_[loss - loss.mean(), np.zeros(len(scale))])[0] / scale
+    good = signs[overlap >= np.percentile(overlap[usual], 15)]
     return {
+        "usual_signs": np.array([good.mean(axis=0), good.std(axis=0) + 0.2 * scale]),
         "quality": np.r_[loss.mean() - centre @ weights, weights],
         "usual_dice": np.array(np.median(overlap[usual])),
     }
+
+
+def predicted_dice(calibration: Arrays, signs: Array) -> float:
+    """A sign far beyond any good fit's counts against it, even if no rehearsal failed that way."""
+    usual, spread = calibration["usual_signs"]
+    strange = np.maximum((signs - usual) / spread - 3, 0).sum()
+    return 1 - float(np.exp(min(calibration["quality"] @ np.r_[1, signs] + 0.25 * strange, 0)))
 
 
 def _uncertainty_model(trials: list[dict[str, Any]]) -> dict[str, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
-from asmfw.model.calibration import grey_levels, uncertainty_terms
+from asmfw.model.calibration import grey_levels, predicted_dice, uncertainty_terms
 from asmfw.model.fitting import Fit
 from asmfw.model.signs import pattern, read_signs, surroundings
 
@@ -41,7 +41,7 @@ def judge(model: "Model", fit: Fit, mask: Volume, scan: Grid) -> Verdict:
         return Verdict(doubts)
 
     signs = read_signs(fit, model.stages[-1], model.stages[0].model, typical)
-    quality = 1 - float(np.exp(min(calibration["quality"] @ np.r_[1, signs.overall], 0)))
+    quality = predicted_dice(calibration, signs.overall)
     usual = float(calibration["usual_dice"])
     if quality < np.clip(1 - 1.6 * (1 - usual), 0.8, 0.87):
         doubts.append(f"its predicted Dice is {quality:.2f}, where {usual:.2f} is usual")

@@ -106,9 +106,8 @@ class Correspond(Filter[Landmarked]):
         cases = check_cases(cohort, run, parts=self.parts, solid=method.topologies[0] == "surface")
         labels = [case.reference for case in cases]
         found = method.fit(labels, run.map("placing landmarks"), random_stream(self.random_state))
-        shapes = guard.checked_shapes(method, found.shapes, len(labels))
-        check_limit("landmarks", len(shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")
-        found = Correspondence(shapes, guard.checked_state(method, found.state))
+        found = guard.checked_correspondence(method, found, len(labels))
+        check_limit("landmarks", len(found.shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")
         return Landmarked(cases, found, method, self.parts)
 
 

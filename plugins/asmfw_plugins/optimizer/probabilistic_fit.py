@@ -25,7 +25,7 @@ class ProbabilisticFit(Optimizer):
     """Candidates on each side of a landmark."""
     evidence: float = Field(100.0, gt=0)
     """How many independent observations all the landmarks count as. More relaxes the prior."""
-    influence: float = Field(0.25, gt=0)
+    influence: float = Field(0.45, gt=0)
     """Within this share of the radius from a user's boundary point, the image is trusted less."""
 
     def iterate(self, problem: Problem, start: FitState) -> Iterator[FitState]:
@@ -36,7 +36,7 @@ class ProbabilisticFit(Optimizer):
             precision = self.evidence / len(offset) / (problem.step**2 * variance)
             if len(clicks := problem.constraints.points):
                 squared = np.square(shape.points[:, None] - clicks).sum(axis=2).min(axis=1)
-                precision *= 1 - np.exp(-squared / (2 * (self.influence * shape.radius) ** 2))
+                precision *= 1 - np.exp(-((squared / (self.influence * shape.radius) ** 2) ** 3))
             fitted = _posterior_mean(problem, modes, shape, target.points, precision)
             missed = np.einsum("nx,nx->n", target.points - fitted.points, shape.normals)
             shape = problem.constraints.hold(fitted) if problem.constraints else fitted

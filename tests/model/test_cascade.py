@@ -1,0 +1,120 @@
+"""The recipe organ, trained briefly: accuracy, no click, trust and corrections."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+import asmfw
+from asmfw import Volume
+from asmfw_plugins.appearance.mahalanobis import Mahalanobis
+from asmfw_plugins.shape.pca import PCA
+from tests.solids import reordered, voxel_centres
+
+BRIEF = {
+    "appearance.examples": 24,
+    "appearance.samples": 60_000,
+    "appearance.epochs": 4,
+    "correspondence.landmarks": 500,
+    "rehearsals": 40,
+    "initializers.1.batches": 800,
+}
+
+
+@pytest.fixture(scope="module")
+def model(kidneys):
+    return asmfw.train(kidneys[:6], "organ", settings=BRIEF)
+
+
+@pytest.fixture(scope="module")
+def unseen(kidneys):
+    return kidneys[7]
+
+
+def test_it_beats_the_classical_search_and_knows_how_well(model, classic_model, unseen):
+    result, label = model.segment_case(unseen), unseen.read_label()
+    overlap = asmfw.dice(result.mask, label)
+    assert overlap > max(0.96, asmfw.dice(classic_model.segment_case(unseen).mask, label))
+    assert result.status == "ok"
+    assert result.measures["quality"] == pytest.approx(overlap, abs=0.04)
+    misses = asmfw.isosurface(asmfw.smooth_field(label)).distance_to(result.shape.points)
+    assert 0.4 < result.uncertainty.mean() / misses.mean() < 2.5
+
+
+def test_neither_a_click_nor_the_voxel_order_matters(model, unseen):
+    clicked = model.segment_case(unseen).mask
+    assert asmfw.dice(model.segment(reordered(unseen.image)).mask, clicked) > 0.985
+
+
+def test_a_scan_without_the_structure_has_no_mask(model, unseen):
+    voxels = unseen.image.array.copy()
+    gone = unseen.read_label().padded(3).smoothed(3.0).resampled(unseen.image.grid).array > 0.02
+    voxels[gone] = np.random.default_rng(0).normal(-90, 25, gone.sum())
+    scan = Volume(voxels, unseen.image.grid)
+    result = model.segment(scan)
+    assert result.status == "absent"
+    with pytest.raises(asmfw.InputError, match="no mask"):
+        _ = result.mask
+    assert model.segment(scan, seed=unseen.seed).status == "review"
+
+
+def test_the_result_passes_through_a_click_and_its_neighbourhood_follows(model, unseen):
+    before = model.segment_case(unseen)
+    landmark = before.shape.points[:, 0].argmin()
+    outward = before.shape.normals[landmark]
+    click = before.shape.points[landmark] + 8 * outward
+    after = model.segment(unseen.image, seed=unseen.seed, points=[click])
+    assert after.shape.distance_to(click[None]) < 1e-6
+    assert after.mask.sample([click - 2.5 * outward, click + 3 * outward]).round().tolist() == [
+        1,
+        0,
+    ]
+    moved = before.shape.distance_to(after.shape.points)
+    away = np.linalg.norm(after.shape.points - click, axis=1)
+    assert moved[away < 9].mean() > 2.5
+    assert moved[away > 45].mean() < 0.5
+
+
+def test_a_drawn_slice_is_kept_exactly(model, unseen):
+    grid = unseen.image.grid
+    level = round(grid.to_index(unseen.seed)[2])
+    drawn = np.zeros(grid.shape, np.uint8)
+    drawn[..., level] = (
+        np.linalg.norm((voxel_centres(grid) - unseen.seed)[:, :, level, :2], axis=-1) < 21
+    )
+    result = model.segment(unseen.image, seed=unseen.seed, contours=Volume(drawn, grid))
+    assert np.array_equal(result.mask.array[..., level], drawn[..., level])
+
+
+def test_a_start_comes_from_stages_that_never_saw_its_subject(kidneys, classic_recipe):
+    scored = []
+
+    class Tracer(Mahalanobis):
+        """Knows each case by its image's origin."""
+
+        capabilities: ClassVar = frozenset({"cascade"})
+
+        def sample(self, example, rng):
+            return {**super().sample(example, rng), "case": number(example.scene)}
+
+        def fit(self, samples, rng):
+            return {**super().fit(samples, rng), "cases": np.array([it["case"] for it in samples])}
+
+        def score(self, state, scene, shape, reach):
+            scored.append((number(scene) // 2, set(state["cases"] // 2)))
+            return super().score(state, scene, shape, reach)
+
+    def number(scene):
+        return round(scene.image.grid.centre[0] / 1000)
+
+    def placed(n, case):
+        shift = np.eye(4)
+        shift[0, 3] = 1000 * n
+        image, label = case.image.transformed(shift), case.label.transformed(shift)
+        return replace(case, image=image, label=label, seed=None, subject=f"patient {n // 2}")
+
+    stages = [replace(it, shape=PCA(), appearance=Tracer()) for it in classic_recipe.stages]
+    asmfw.train([placed(*it) for it in enumerate(kidneys)], replace(classic_recipe, stages=stages))
+    assert {subject for subject, _ in scored} == {0, 1, 2, 3}
+    assert not any(subject in trained_on for subject, trained_on in scored)

@@ -1,0 +1,86 @@
+import pytest
+
+from asmfw import InputError, load_recipe
+from asmfw.plugin.recipe_file import from_table, parse_settings, to_table
+from asmfw.plugin.registry import registry
+
+
+@pytest.mark.parametrize("name", registry().recipes)
+def test_every_recipe_loads_and_survives_json(name):
+    recipe = load_recipe(name)
+    assert from_table(to_table(recipe)) == recipe
+
+
+def test_extending_keeps_parameters_unless_the_plugin_changes(tmp_path):
+    (tmp_path / "base.toml").write_text('extends = "spiegel-cssd"\nappearance = { shared = true }')
+    (tmp_path / "mine.toml").write_text(
+        'extends = "base.toml"\nshape = "pca-gp"', encoding="utf-8-sig"
+    )
+    recipe = load_recipe(tmp_path / "mine.toml")
+    stage = recipe.stages[0]
+    assert (recipe.name, stage.appearance.shared, stage.appearance.length) == ("mine", True, 11)
+    assert (stage.shape.name, stage.shape.variance) == ("pca-gp", 0.99)
+
+
+def test_settings_reach_every_stage_or_one():
+    texts = [
+        "appearance=knn",
+        "appearance.k=40",
+        "stages.1.appearance.k=9",
+        "stages.2.resolution=2 mm",
+        "parts=2",
+    ]
+    recipe = load_recipe("spiegel-cssd", parse_settings(texts))
+    assert [stage.appearance.k for stage in recipe.stages] == [40, 9, 40]
+    assert (recipe.stages[2].step(voxel=1, radius=30), recipe.parts) == (2, 2)
+
+
+def test_a_setting_skips_the_stages_whose_plugin_lacks_it():
+    stages = load_recipe("organ", {"appearance.band": 3}).stages
+    assert {getattr(stage.appearance, "band", None) for stage in stages} == {None, 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "step"), [("2 mm", 2), ("4 voxels", 2), ("10%", 3), ("0.1 %", 0.375)]
+)
+def test_resolutions(text, step):
+    assert (
+        load_recipe("spiegel-ssd", {"resolution": text}).stages[0].step(voxel=0.5, radius=30)
+        == step
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"appearance.lenght": 9}, "Did you mean 'length'"),
+        ({"apearance": "knn"}, "Did you mean 'appearance'"),
+        ({"appearance": "mahalanobi"}, "Did you mean 'mahalanobis'"),
+        ({"appearance.length": 8}, "odd"),
+        ({"correspondence.beta": 2}, "beta = 2"),
+        ({"stages.7.shape": "pca"}, "numbered 0, 1, 2"),
+        ({"resolution": "fine"}, "is not like '2 mm'"),
+        ({"stages": []}, "at least one stage"),
+        ({"shape": "tpdm"}, "tpdm works only on rings shapes, but registration-cssd makes surface"),
+        ({"correspondence": "mdl-thodberg", "parts": 2}, "cannot model a shape of 2 parts"),
+        ({"mask": "probability"}, "no stage's appearance model gives one"),
+    ],
+)
+def test_a_mistake_is_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        load_recipe("spiegel-cssd", settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "r.toml"', "extends itself"),
+        ("shape = ", "not TOML"),
+        ("[[stage]]", "Did you mean 'stages'"),
+        ("[[stages]]", "no shape plugin is named"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, text, message):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_recipe(tmp_path / "r.toml")

@@ -65,10 +65,10 @@ def memory(healthy: Cohort) -> Table:
 
 
 def methods(healthy: Cohort) -> Iterator[Table]:
-    result = asmfw.evaluate(healthy, RECIPES, folds=3)
+    result = asmfw.evaluate(healthy, RECIPES, folds=2)
     yield Table(
         "Correspondence methods on real kidneys",
-        f"`asmfw evaluate` on the {len(healthy)} labels of kidney-labels/healthy.csv, in three "
+        f"`asmfw evaluate` on the {len(healthy)} labels of kidney-labels/healthy.csv, in two "
         f"folds. {result.summary[0]['note']} Distances are means from surface to surface, with "
         "every mode in use; [Statistics](../statistics.md) defines them. Lower is better.",
         [{"Recipe": line["recipe"], **_quality(line)} for line in result.summary],

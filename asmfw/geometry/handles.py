@@ -41,7 +41,11 @@ def without_handles(solid: Volume) -> Array:
     signs = np.where(axes.diagonal() < 0, -1, 1)
     flips = tuple(slice(None, None, sign) for sign in signs)
     upright = np.ascontiguousarray(solid.array.transpose(order)[flips])
-    return _without_handles(upright, axes * signs)[flips].transpose(np.argsort(order))
+    voxels = _without_handles(upright, axes * signs)[flips].transpose(np.argsort(order))
+    if order == [0, 1, 2] and signs.min() > 0:
+        return voxels
+    # Marching cubes settles a few ambiguous cells by array order, so the label's own is checked.
+    return _without_handles(voxels, solid.grid.affine[:3, :3])
 
 
 def _without_handles(voxels: Array, axes: Array) -> Array:

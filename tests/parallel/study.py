@@ -21,7 +21,7 @@ from tests.parallel.trap import Trap, mark
 
 ROOT = Path(__file__).parents[2]
 CASES = 5
-QUICK = {"correspondence.landmarks": 200, "correspondence.iterations": 4}
+QUICK = {"correspondence.landmarks": 200, "correspondence.iterations": 4, "rehearsals": 0}
 
 
 @cache
@@ -116,7 +116,7 @@ def table(path):
         return list(csv.DictReader(file))
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"

@@ -34,7 +34,7 @@ class Servers:
 
     def _start(self, *arguments, path):
         process = subprocess.Popen(
-            [Path(sys.executable).with_name("dask"), *arguments, *LOOPBACK],
+            [sys.executable, "-m", "dask", *arguments, *LOOPBACK],
             cwd=self.folder,
             env=os.environ | {"PYTHONPATH": str(path)},
             stderr=subprocess.DEVNULL,
@@ -97,6 +97,9 @@ def test_late_workers_with_other_plugins_are_left_out(servers, client, study, tm
     other = tmp_path / "tests" / "parallel" / "trap.py"
     other.parent.mkdir(parents=True)
     other.write_text((ROOT / "tests" / "parallel" / "trap.py").read_text() + "# Edited.\n")
+    bare = tmp_path / "bare"
+    bare.mkdir()
+    (bare / "tests.py").touch()  # It hides the checkout's tests, and so the plugin.
     hangs = [study.trap("hang", number) for number in range(2)]
     with ThreadPoolExecutor(1) as background:
         running = background.submit(
@@ -104,7 +107,7 @@ def test_late_workers_with_other_plugins_are_left_out(servers, client, study, tm
         )
         try:
             study.process_at(0), study.process_at(1)
-            late = [servers.worker(path=""), servers.worker(path=tmp_path)]
+            late = [servers.worker(path=bare), servers.worker(path=tmp_path)]
             until(lambda: "lacks the plugin 'trap'" in caplog.text)
             until(lambda: "another version of the plugin 'trap'" in caplog.text)
         finally:

@@ -11,6 +11,9 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
+JITTER = (3.6, 2.0, 4.1)  # Spiegel's scatter of seeds, in mm.
+ATROPHIC = "btcv_0008"  # Kidneys of 10 ml: trained on, as a user would, but scored apart.
+
 
 @dataclass(frozen=True)
 class Table:

@@ -15,6 +15,7 @@ from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import Fit, TrainedStage, initialise, run_stages
 from asmfw.plugin.interfaces import Initializer
 
+_STYLE = 0.06  # Of a tube's radius.
 _SEED_ERROR = 0.12  # Of the radius, along each axis: a hasty click, or an automatic one.
 
 
@@ -34,8 +35,15 @@ class Subject:
     def augmented(self, finest_step: float, rng: np.random.Generator) -> "Subject":
         image = self.crop.smoothed(0.0, spacing=0.7 * finest_step)
         image = random_appearance(image, self.mask, self.shape, rng)
-        pose = random_pose(self.shape.points.mean(axis=0), rng)
-        return Subject(*(it.transformed(pose) for it in (image, self.shape, self.mask)))  # type: ignore[arg-type]
+        shape, mask = self.shape, self.mask
+        if shape.topology.kind == "rings" and rng.random() < 0.5:
+            # Some people draw a wall more generously than others, which their end contours show.
+            shape = shape.displaced(
+                np.full(len(shape.points), rng.normal(0, _STYLE * shape.radius))
+            )
+            mask = shape.mask(mask.grid.crop(mask.grid.box(shape.points, clip=False)))
+        pose = random_pose(shape.points.mean(axis=0), rng)
+        return Subject(image.transformed(pose), shape.transformed(pose), mask.transformed(pose))
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,9 @@ from asmfw.model.segmentation import Segmentation
 if TYPE_CHECKING:
     from asmfw.model.model import Model
 
-_HOPELESS = 0.6  # An unprompted fit with a lower predicted Dice has found something else.
+_HOPELESS = (
+    0.5  # The search's belief times the predicted Dice, below which it found something else.
+)
 
 
 def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Segmentation:
@@ -41,7 +43,12 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
         shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
     measures = {"volume_ml": float(np.count_nonzero(patch.array) * scan.grid.voxel_volume / 1000)}
     if verdict.quality is not None:
-        if verdict.quality < _HOPELESS and prompt.seed is None and not constraints:
+        # Only an initializer that searched says how sure it is. A user's click is taken as meant.
+        if (
+            start.confidence is not None
+            and not constraints
+            and verdict.quality * start.confidence.mean() < _HOPELESS
+        ):
             return absent
         measures["quality"] = verdict.quality
     return Segmentation(

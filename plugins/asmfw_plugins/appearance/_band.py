@@ -7,7 +7,14 @@ import numpy as np
 
 from asmfw import Array, Scene, Shape, Volume, sample_frames, unit
 from asmfw_plugins.appearance._band_kernel import nearest_landmarks
-from asmfw_plugins.appearance._context import Greys, anchors, blur_along_normals, places, spread
+from asmfw_plugins.appearance._context import (
+    Greys,
+    anchors,
+    blur_along_normals,
+    drawing_style,
+    places,
+    spread,
+)
 
 
 def _stencil(depths: tuple[float, ...], aside: float = 0.0, *, corners: bool = False) -> Array:
@@ -101,8 +108,8 @@ class Band:
     @cached_property
     def _by_landmark(self) -> Array:
         scene, shape = self.scene, self.shape
-        lines = self._greys.wide(scene.along_normals(shape, 4)[:, ::2])
-        overall = np.broadcast_to(lines.mean(axis=0), lines.shape)
+        lines = self._greys.wide(scene.along_normals(shape, 4))
+        style, lines = drawing_style(shape, lines[:, 2:6]), lines[:, ::2]
         return np.hstack(
-            [spread(shape, lines, 2), overall, places(shape), blur_along_normals(scene, shape)]
+            [spread(shape, lines, 2), style, places(shape), blur_along_normals(scene, shape)]
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asmfw import Array, Scene, Shape
+from asmfw import Array, Rings, Scene, Shape, sample_frames
 
 _ANCHORS = 10
 
@@ -23,8 +23,6 @@ class Greys:
 
     @classmethod
     def of(cls, scene: Scene, shape: Shape) -> "Greys":
-        from asmfw import sample_frames
-
         every = max(len(shape.points) // 400, 1)
         depths = shape.radius * np.array([[-0.22], [-0.15], [-0.08], [0.1], [0.2], [0.35]])
         lines = sample_frames(
@@ -71,6 +69,19 @@ def blur_along_normals(scene: Scene, shape: Shape) -> Array:
     """How thick the scan's voxels are along each normal (landmarks, 1), in steps."""
     extents = shape.normals @ scene.image.grid.affine[:3, :3]
     return np.log(np.linalg.norm(extents, axis=1, keepdims=True) / scene.step).astype(np.float32)
+
+
+def drawn_landmarks(shape: Shape) -> Array:
+    """Those (rings, n) that the user drew: a tube's two end rings. A surface has none."""
+    if not isinstance(shape.topology, Rings):
+        return np.empty((0, 1), int)
+    return np.arange(len(shape.points)).reshape(shape.topology.count, -1)[[0, -1]]
+
+
+def drawing_style(shape: Shape, profiles: Array) -> Array:
+    """The mean profile through each drawn contour: how generously this user draws the wall."""
+    style = profiles[drawn_landmarks(shape)].mean(axis=1).ravel()
+    return np.broadcast_to(style, (len(profiles), len(style)))
 
 
 def spread(shape: Shape, values: Array, passes: int) -> Array:

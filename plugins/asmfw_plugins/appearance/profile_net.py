@@ -6,7 +6,15 @@ import numpy as np
 from pydantic import Field
 
 from asmfw import AppearanceModel, Array, Arrays, Example, Scene, Shape
-from asmfw_plugins.appearance._context import Greys, blur_along_normals, log_softmax, places, spread
+from asmfw_plugins.appearance._context import (
+    Greys,
+    blur_along_normals,
+    drawing_style,
+    drawn_landmarks,
+    log_softmax,
+    places,
+    spread,
+)
 
 _SEEN = 9  # Steps each way that the network sees.
 _FOUND = 6  # Steps each way within which it places the boundary.
@@ -45,7 +53,9 @@ class ProfileNet(AppearanceModel):
                 points @ rng.normal(0, 1.2 / truth.radius, 3) + rng.uniform(0, 2 * np.pi)
             )
             shift = shape.normals @ rng.normal(0, 0.7, 3) + rng.normal(0, 0.8) * wobble
-            shape = shape.displaced(step * (shift + rng.normal(0, 0.3)))
+            shift += rng.normal(0, 0.3)
+            shift[drawn_landmarks(shape)] = 0
+            shape = shape.displaced(step * shift)
             chosen = rng.choice(len(points), count, replace=False)
             inside = example.scene.along_normals(shape, _FOUND + 1, volume=solid)
             expected = np.einsum("nx,nx->n", truth.points - shape.points, shape.normals) / step
@@ -78,7 +88,11 @@ def _features(scene: Scene, shape: Shape) -> Array:
     unevenness = spread(shape, np.abs(own - near)[:, ::2], 1)
     wider = spread(shape, np.hstack([near[:, ::2], narrow[:, ::2]]), 5)
     overall = np.broadcast_to(own[:, 1::3].mean(axis=0), (len(own), 6))
-    context = (places(shape), blur_along_normals(scene, shape))
+    context = (
+        drawing_style(shape, own[:, _SEEN - 2 : _SEEN + 2]),
+        places(shape),
+        blur_along_normals(scene, shape),
+    )
     return np.hstack([own, narrow[:, 2:-2], near, 3 * unevenness, wider, overall, *context])
 
 

@@ -19,6 +19,8 @@ class VoxelNet(AppearanceModel):
 
     band: float = Field(5.0, gt=0, le=15)
     """How many steps from the surface voxels are classified."""
+    memory: float = Field(0.4, ge=0, lt=1)
+    """The weight of an earlier stage's probability. Two networks' errors partly cancel."""
     examples: int = Field(160, ge=0)
     """Augmented copies are added until there are this many examples."""
     samples: int = Field(800_000, ge=1000)
@@ -59,9 +61,11 @@ class VoxelNet(AppearanceModel):
 
         band = Band(scene, shape, self.band)
         probability = np.clip(band.prior, 0, 1)
+        kept = 0.0 if scene.probability is None else self.memory
         for at in range(0, len(band.voxels), _BLOCK):
             voxels = band.voxels[at : at + _BLOCK]
-            np.put(probability, voxels, sigmoid(predict(state, band.features(voxels))))
+            own = sigmoid(predict(state, band.features(voxels)))[:, 0]
+            np.put(probability, voxels, own + kept * (probability.take(voxels) - own))
         return Volume(probability, band.grid)
 
     def score(self, state: Arrays, scene: Scene, shape: Shape, reach: int) -> Array:

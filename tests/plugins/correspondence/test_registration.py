@@ -88,7 +88,7 @@ def test_two_parts_are_one_shape_and_every_case_needs_both():
     ]
     for shape, mask in zip(shapes_of(masks, parts=2)[1], masks, strict=True):
         assert asmfw.dice(shape.mask(mask.grid), mask) > 0.93
-    with pytest.raises(asmfw.InputError, match="case c2: .* fewer than 2 separate parts"):
+    with pytest.raises(asmfw.InputError, match=r"case c2: .* fewer than 2 separate parts"):
         shapes_of([*masks, bulged(0)], parts=2)
 
 

@@ -64,6 +64,7 @@ def _place(error: BaseException) -> str:
         f" ({Path(frame.f_code.co_filename).name}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if isinstance(frame.f_locals.get("self"), Plugin)
+        and frame.f_globals.get("__name__") != Plugin.__module__
     ]
     return places[-1] if places else ""
 

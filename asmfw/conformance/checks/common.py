@@ -1,6 +1,5 @@
 """Checks for any interface."""
 
-import json
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -58,9 +57,9 @@ def reloaded(trial: Trial) -> float:
     """The largest difference after the parameters and the state pass through a model's archive."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
-        write_archive(path, json.loads(trial.plugin.model_dump_json()), trial.state)
-        parameters, state = read_archive(path)
-    later = replace(trial, plugin=type(trial.plugin)(**parameters))
+        write_archive(path, {"parameters": trial.plugin.model_dump(mode="json")}, trial.state)
+        attributes, state = read_archive(path)
+    later = replace(trial, plugin=type(trial.plugin)(**attributes["parameters"]))
     return difference(trial.result, later.apply(state, later.task))
 
 

@@ -13,7 +13,7 @@ def random_pose(centre: Array, rng: np.random.Generator) -> Array:
 
     turn, strain = rng.normal(0, 0.08, (3, 3)), rng.normal(0, 0.03, (3, 3))
     affine = np.eye(4)
-    affine[:3, :3] = expm(turn - turn.T + strain + strain.T + rng.normal(0, 0.06) * np.eye(3))
+    affine[:3, :3] = expm(turn - turn.T + strain + strain.T + rng.normal(0, 0.09) * np.eye(3))
     affine[:3, 3] = centre - affine[:3, :3] @ centre
     return affine
 

@@ -69,16 +69,21 @@ class Fit:
 
 
 def run_stages(
-    stages: Sequence[TrainedStage], crop: Volume, start: FitState, constraints: Constraints
+    stages: Sequence[TrainedStage],
+    crop: Volume,
+    start: FitState,
+    constraints: Constraints,
+    *,
+    before_last: Constraints | None = None,
 ) -> Fit:
+    """`before_last`, if given, constrains every stage but the last instead."""
     state, scene, shapes, iterations = start, None, [], []
     for stage in stages:
         if scene is None or scene.step != stage.step:
             scene = make_scene(crop, state.shape, stage.step)
         iterations.append(0)
-        for latest in stage.iterate(
-            replace(scene, probability=state.probability), state, constraints
-        ):
+        held = constraints if before_last is None or stage is stages[-1] else before_last
+        for latest in stage.iterate(replace(scene, probability=state.probability), state, held):
             state = latest
             iterations[-1] += 1
         shapes.append(state.shape)

@@ -7,6 +7,10 @@ from asmfw.geometry.constraints import Constraints, evenly_spaced
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw.model.fitting import Fit
+
+_BUMP = 0.85  # The width of a correction, as a share of its miss.
+_SURE = 3.0  # How many voxels of distance one unit of log-odds counts as.
 
 
 def make_mask(
@@ -19,13 +23,23 @@ def make_mask(
     solid = shape.mask(block)
     mask = solid
     if probability is not None:
-        inside = _attached(probability.resampled(block).array >= 0.5, solid.array)
+        chances = probability.resampled(block).array
+        inside = _attached(chances >= 0.5, solid.array)
         mask = shape.topology.clip(Volume(inside, block), shape.points).mask_on(block)
-        if constraints:
-            mask = _following(mask, solid, constraints)
+        if corrections := corrections_in(constraints, shape):
+            mask = _following(mask, chances, corrections)
     for contour in constraints.contours:
         mask = _with_contour(mask, contour, constraints.contours)
     return mask.trimmed()
+
+
+def corrections_in(constraints: Constraints, shape: Shape) -> Constraints:
+    """All but a tube's end contours, which define the tube rather than correct it."""
+    if shape.topology.kind == "surface":
+        return constraints
+    heights = [contour[:, 2].mean() for contour in constraints.contours]
+    between = tuple(constraints.contours[n] for n in np.argsort(heights)[1:-1])
+    return Constraints(between, constraints.points)
 
 
 def _attached(inside: Array, solid: Array) -> Array:
@@ -43,25 +57,49 @@ def _attached(inside: Array, solid: Array) -> Array:
     return kept[pieces]
 
 
-def _following(mask: Volume, solid: Volume, constraints: Constraints) -> Volume:
-    """Round each place that the mask misses, the fitted surface is taken: it was held there."""
-    from scipy import ndimage
-    from scipy.spatial import cKDTree
-
-    grid, voxels = mask.grid, mask.array.copy()
-    places = np.concatenate(
-        [constraints.points, *(evenly_spaced(it, 40) for it in constraints.contours)]
+def mean_miss(fit: Fit, constraints: Constraints) -> float:
+    """How far the constraints lie from the probability's half level, on average, in mm."""
+    places, probability = _places(constraints), fit.state.probability
+    assert probability is not None
+    grid = probability.grid.crop(
+        probability.grid.box([*places, *probability.grid.corners], clip=False)
     )
-    edge = np.argwhere(voxels & ~ndimage.binary_erosion(voxels))
-    if not len(edge):
-        return solid
-    misses = cKDTree(grid.to_world(edge)).query(places)[0]
-    wrong = np.argwhere(voxels != solid.array)
-    tree = cKDTree(grid.to_world(wrong))
-    for place, miss in zip(places, misses, strict=True):
-        near = tuple(wrong[tree.query_ball_point(place, 2 * miss)].T)
-        voxels[near] = solid.array[near]
-    return Volume(voxels, grid)
+    mask = Volume(probability.array >= 0.5, probability.grid).mask_on(grid)
+    return float(np.abs(_signed_distance(mask).sample(places)).mean())
+
+
+def _following(mask: Volume, chances: Array, constraints: Constraints) -> Volume:
+    """The boundary, moved through each place by a bump about as wide as the miss there."""
+    places, grid = _places(constraints), mask.grid
+    distance = _signed_distance(mask)
+    widths = np.maximum(_BUMP * np.abs(distance.sample(places)), np.cbrt(grid.voxel_volume))
+    # Voxels that the classifier was sure of are the last to change sides.
+    sureness = np.abs(np.log((chances + 0.005) / (1.005 - chances)))
+    distance.array[...] += np.sign(distance.array) * sureness * _SURE * np.cbrt(grid.voxel_volume)
+    for _ in range(3):  # Bumps overlap, so each is corrected in turn for the others.
+        for n in np.argsort(-widths, kind="stable"):
+            box = grid.box(places[n], margin=3 * widths[n])
+            block = grid.crop(box)
+            near = block.to_world(np.moveaxis(np.indices(block.shape), 0, -1))
+            bump = np.exp(-np.square(near - places[n]).sum(axis=-1) / (2 * widths[n] ** 2))
+            distance.array[box] -= distance.sample(places[n]) * bump
+    return Volume(distance.array < 0, grid)
+
+
+def _places(constraints: Constraints) -> Array:
+    return np.concatenate(
+        [constraints.points, *(evenly_spaced(it, 30) for it in constraints.contours)]
+    )
+
+
+def _signed_distance(mask: Volume) -> Volume:
+    """In mm, and negative inside."""
+    from scipy.ndimage import distance_transform_edt
+
+    voxels, half = mask.padded(1).array, mask.spacing.min() / 2
+    outside, inside = (distance_transform_edt(it, mask.spacing) for it in (~voxels, voxels))
+    distance = np.where(voxels, half - inside, outside - half)[1:-1, 1:-1, 1:-1]
+    return Volume(np.ascontiguousarray(distance, dtype=np.float32), mask.grid)
 
 
 def _with_contour(mask: Volume, contour: Array, contours: tuple[Array, ...]) -> Volume:

@@ -10,14 +10,16 @@ from asmfw.geometry.grid import Grid
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.model.cases import crop_round
-from asmfw.model.fitting import initialise, run_stages
+from asmfw.model.fitting import Fit, initialise, run_stages
 from asmfw.model.judging import judge
-from asmfw.model.masking import make_mask
+from asmfw.model.masking import corrections_in, make_mask, mean_miss
 from asmfw.model.segmentation import Segmentation
+from asmfw.plugin.values import FitState
 
 if TYPE_CHECKING:
     from asmfw.model.model import Model
 
+_ASTRAY = 0.3  # In radii: how much nearer to the corrections steering must bring the mask.
 _HOPELESS = (
     0.5  # The search's belief times the predicted Dice, below which it found something else.
 )
@@ -34,7 +36,7 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
         return absent
     crop = crop_round(seen, start.shape.points)
     constraints = Constraints(prompt.contours, prompt.points)
-    fit = run_stages(model.stages, crop, start, constraints)
+    fit = _corrected_fit(model, crop, start, constraints)
     shape = fit.state.shape
     probability = fit.state.probability if recipe.mask == "probability" else None
     patch = make_mask(shape, probability, seen.grid, constraints)
@@ -62,6 +64,25 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
         uncertainty=verdict.uncertainty,
         iterations=fit.iterations,
     )
+
+
+def _corrected_fit(model: "Model", crop: Volume, start: FitState, constraints: Constraints) -> Fit:
+    """Corrections steer every stage if the fit had gone astray, and else only the last.
+
+    A click on a detail that the coarse stages cannot follow would only mislead them.
+    """
+    corrections = corrections_in(constraints, start.shape)
+    if not corrections or model.require_appearance().mask == "surface":
+        return run_stages(model.stages, crop, start, constraints)
+    ends = tuple(
+        it for it in constraints.contours if not any(it is other for other in corrections.contours)
+    )
+    free = run_stages(model.stages, crop, start, constraints, before_last=Constraints(ends))
+    miss, needed = mean_miss(free, corrections), _ASTRAY * start.shape.radius
+    if miss < needed:
+        return free
+    steered = run_stages(model.stages, crop, start, constraints)
+    return steered if miss - mean_miss(steered, corrections) >= needed else free
 
 
 def check_inside(prompt: Prompt, grid: Grid) -> None:

@@ -13,7 +13,7 @@ from asmfw import Array, Arrays, compiled
 
 _BATCH = 256
 _RATE = 4e-3
-_DECAY = 0.03
+_DECAY = 0.3
 _LEVELS = 32  # Of a stored feature, in one unit: features should lie within ±4.
 _ROWS = 1024  # Evaluated at a time, so that the layers stay in the processor's cache.
 

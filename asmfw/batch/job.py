@@ -69,7 +69,7 @@ class SegmentJob:
             files = {name: outputs.content_of(result, name) for name in names}
             picture = case_picture(result)
             row = _row(slot, result.status, result.message)
-            row |= {name: float(value) for name, value in result.measures.items()}
+            row |= {name: float(f"{value:.7g}") for name, value in result.measures.items()}
             row["seconds"] = round(seconds + time.perf_counter() - start, 3)
             return slot.commit(key, row, files, picture.to_bytes() if picture else b"")
         except Exception as error:

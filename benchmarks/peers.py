@@ -5,6 +5,7 @@ Each takes a fixed and a moving mask, and returns the warped mask and its own se
 
 import os
 import tempfile
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
@@ -22,7 +23,7 @@ def to_sitk(volume):
     return image
 
 
-def demons(fixed, moving):
+def demons(fixed, moving, *, iterations, sigma):
     """The multi-scale fast symmetric forces demons of SimpleITK's registration notebook."""
 
     def level(image, shrink):
@@ -39,8 +40,8 @@ def demons(fixed, moving):
         )
         centred = sitk.Resample(moving, fixed, start)
         method = sitk.FastSymmetricForcesDemonsRegistrationFilter()
-        method.SetNumberOfIterations(20)
-        method.SetStandardDeviations(2.0)
+        method.SetNumberOfIterations(iterations)
+        method.SetStandardDeviations(sigma)
         field = sitk.Image(fixed.GetSize(), sitk.sitkVectorFloat64)
         field.CopyInformation(fixed)
         for shrink in (4, 2, 1):
@@ -53,7 +54,7 @@ def demons(fixed, moving):
 
 
 def syn(fixed, moving):
-    """ANTs' default: affine, then SyN. Masks share their grey values, so mean squares compares them."""
+    """ANTs' default, affine and then SyN, with mean squares: masks share their grey values."""
     import ants
 
     a, b = (
@@ -97,4 +98,9 @@ def elastix(fixed, moving):
     return itk.array_from_image(method.GetOutput()).T >= 0.5, seconds
 
 
-REGISTRATIONS = {"SimpleITK demons": demons, "ANTs SyN": syn, "elastix B-spline": elastix}
+REGISTRATIONS = {
+    "SimpleITK demons, the notebook's settings": partial(demons, iterations=20, sigma=2.0),
+    "SimpleITK demons, tuned for masks": partial(demons, iterations=40, sigma=0.8),
+    "ANTs SyN": syn,
+    "elastix B-spline": elastix,
+}

@@ -52,7 +52,7 @@ def boundary(mask):
 
 
 def corrected(model, case, clicks):
-    """The Dice after each click. Each is on the true boundary, where the mask is furthest from it."""
+    """The Dice after each click on the true boundary, where the mask is furthest from it."""
     case, label = replace(case, image=case.read_image()), case.read_label()
     truth = boundary(asmfw.Volume(ndimage.binary_fill_holes(label.array), label.grid))
     points, scores = [], []

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def progress_bars(first: str = "starting") -> Iterator["Observer"]:
-    """A bar for each running filter, on a terminal only. It shows `first` until work reports."""
+    """A bar, on a terminal only. It shows `first` until work reports."""
     from rich import progress as bars
     from rich.console import Console
 
@@ -22,14 +22,18 @@ def progress_bars(first: str = "starting") -> Iterator["Observer"]:
         bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
     )
-    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as shown:
+    with bars.Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as shown:
         overall, current = shown.add_task("", visible=False), shown.add_task(first, total=None)
 
         def observe(event: "Progress") -> None:
             bar = overall if event.task == "evaluating" else current
             # A finished bar would stop its clock while the next step is still being prepared.
             done = min(event.done, 0.999 * event.total)
-            shown.update(bar, description=event.task, completed=done, total=event.total, visible=True)
+            shown.update(
+                bar, description=event.task, completed=done, total=event.total, visible=True
+            )
 
         yield observe
 

@@ -90,7 +90,11 @@ class Evaluate(Filter[Evaluation]):
             run.report("evaluating", number, len(self.recipes) * len(self.splits))
             start = time.perf_counter()
             model = run.update(training_pipeline(split.train, recipe, self.random_state))
-            shared = {"recipe": recipe.name, "train_size": split.train_size, "fold": split.fold}
+            shared: dict[str, Any] = {
+                "recipe": recipe.name,
+                "train_size": split.train_size,
+                "fold": split.fold,
+            }
             shared["train_seconds"] = time.perf_counter() - start
             scorer = Scorer(model, self.seed_jitter, self.random_state, self.pictures)
             scored = run.map("segmenting")(scorer, split.test)
@@ -151,7 +155,7 @@ def evaluate(
     `seed_jitter` scatters the test seeds by these standard deviations in mm; ``seeds=False``
     withholds them. Without images, it is the correspondence methods that are compared.
     """
-    listed = recipes if isinstance(recipes, list | tuple) else [recipes]
+    listed: Any = recipes if isinstance(recipes, list | tuple) else [recipes]
     chosen = [load_recipe(recipe, settings) for recipe in listed]
     names = [recipe.name for recipe in chosen]
     for n, name in enumerate(names):

@@ -28,7 +28,7 @@ class Scorer:
         prompted = case
         if self.seed_jitter is not None:
             miss = random_stream(self.random_state, "jitter", case.id).normal(0, self.seed_jitter)
-            prompted = replace(case, seed=tuple(case.seed + miss))
+            prompted = replace(case, seed=tuple(np.asarray(case.seed) + miss))
         start = time.perf_counter()
         result = self.model.segment_case(prompted)
         row: dict[str, Any] = {"status": result.status, "seconds": time.perf_counter() - start}

@@ -51,7 +51,7 @@ def make_splits(
         available, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         # One order for all sizes, so that each training set holds the smaller ones.
         shuffled = random_stream(random_state, "sizes", fold).permutation(available)
-        for size in train_sizes or [None]:
+        for size in [*train_sizes] or [None]:
             if size is not None and not 2 <= size <= len(available):
                 raise InputError(f"a training size of {size} is not from 2 to {len(available)}.")
             train = Cohort(cases[row] for row in np.sort(shuffled[:size]))

@@ -28,7 +28,7 @@ class Constraints:
         return shape.topology.pins(shape.points, self)
 
     def hold(self, shape: "Shape") -> "Shape":
-        """The shape with its pinned landmarks put in place. On a surface, their neighbours follow."""
+        """With its pinned landmarks put in place. On a surface, their neighbours follow."""
         landmarks, targets = self.pins(shape)
         points = shape.points.copy()
         if len(landmarks) and shape.topology.kind == "surface":

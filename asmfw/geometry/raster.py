@@ -18,7 +18,7 @@ def rasterise(vertices: Array, faces: Array, grid: Grid) -> Array:
 
 
 @kernel
-def _fill(vertices: Array, faces: Array, shape: tuple[int, int, int], handedness: int) -> Array:
+def _fill(vertices: Array, faces: Array, shape: tuple[int, ...], handedness: int) -> Array:
     """Count signed crossings along the last axis: the winding number of each voxel."""
     crossings = np.zeros(shape, np.int8)
     for face in faces:

@@ -73,7 +73,7 @@ class Topology(ABC):
         return self.mesh(points)
 
     def clip(self, mask: Volume, points: Array) -> Volume:
-        """The part of a label that a shape like this one is meant to cover."""
+        """The part of a label that a shape like this one is meant to cover, on the same grid."""
         return mask
 
     def measures(self, points: Array) -> dict[str, float]:

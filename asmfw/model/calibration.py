@@ -43,7 +43,7 @@ def calibrate(trainer: Trainer, step: float) -> Arrays:
     rehearse = _Rehearsal(trainer.understudies, typical, trainer.recipe.mask, trainer.random_state)
     order = random_stream(trainer.random_state, "rehearsals").permutation(len(cases))
     rows = [order[n // 2 % len(order)] for n in range(trainer.recipe.rehearsals)]
-    items = [
+    items: list[Any] = [
         (*cases[row], trainer.folds[row], n, n >= 2 * len(order)) for n, row in enumerate(rows)
     ]
     trials = trainer.mapper("calibrating")(rehearse, items)

@@ -54,10 +54,12 @@ class Sampler:
         earlier = len(self.understudies[0].stages) if self.understudies else 0
         rng = random_stream(self.random_state, case_id, copy, earlier)
         subject = subject.augmented(self.finest_step, rng) if copy else subject
-        start = self.understudies[fold].rehearse(subject, rng).state if self.understudies else None
-        near = start.shape if start else subject.shape
-        scene = make_scene(subject.crop, near, self.step, start and start.probability)
-        example = Example(scene, subject.shape, subject.mask, start and start.shape, self.share)
+        start, probability = None, None
+        if self.understudies:
+            state = self.understudies[fold].rehearse(subject, rng).state
+            start, probability = state.shape, state.probability
+        scene = make_scene(subject.crop, start or subject.shape, self.step, probability)
+        example = Example(scene, subject.shape, subject.mask, start, self.share)
         return guard.checked_state(self.appearance, self.appearance.sample(example, rng))
 
 
@@ -86,7 +88,7 @@ class Trainer:
 
     def shape_model(self, plugin: ShapeModel, without: int | None = None) -> LinearModel:
         if (key := (repr(plugin), without)) not in self._models:
-            kept = [self.shapes[row] for row in np.flatnonzero(self.folds != without)]
+            kept = [self.shapes[row] for row in np.flatnonzero(self.folds != without).tolist()]
             self._models[key] = fit_shape_model(plugin, kept)
         return self._models[key]
 

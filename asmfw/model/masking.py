@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from asmfw.arrays import Array
+from asmfw.arrays import Array, unit
 from asmfw.geometry.constraints import Constraints, evenly_spaced
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import Fit
 
-_BUMP = 0.85  # The width of a correction, as a share of its miss.
+_BUMP = 0.65  # The width of a correction, as a share of its miss.
 _SURE = 3.0  # How many voxels of distance one unit of log-odds counts as.
 
 
@@ -25,7 +25,7 @@ def make_mask(
     if probability is not None:
         chances = probability.resampled(block).array
         inside = _attached(chances >= 0.5, solid.array)
-        mask = shape.topology.clip(Volume(inside, block), shape.points).mask_on(block)
+        mask = shape.topology.clip(Volume(inside, block), shape.points)
         if corrections := corrections_in(constraints, shape):
             mask = _following(mask, chances, corrections)
     for contour in constraints.contours:
@@ -72,17 +72,22 @@ def _following(mask: Volume, chances: Array, constraints: Constraints) -> Volume
     """The boundary, moved through each place by a bump about as wide as the miss there."""
     places, grid = _places(constraints), mask.grid
     distance = _signed_distance(mask)
-    widths = np.maximum(_BUMP * np.abs(distance.sample(places)), np.cbrt(grid.voxel_volume))
+    misses, voxel = distance.sample(places), np.cbrt(grid.voxel_volume)
+    widths = np.maximum(_BUMP * np.abs(misses), voxel)
+    # Centred between the place and the old boundary, so that a bump fills the gap between them.
+    ahead, behind = (distance.sample(places[:, None] + it * np.eye(3)) for it in (voxel, -voxel))
+    centres = places - unit(ahead - behind) * (0.5 * misses + np.sign(misses) * voxel / 2)[:, None]
     # Voxels that the classifier was sure of are the last to change sides.
     sureness = np.abs(np.log((chances + 0.005) / (1.005 - chances)))
-    distance.array[...] += np.sign(distance.array) * sureness * _SURE * np.cbrt(grid.voxel_volume)
+    distance.array[...] += np.sign(distance.array) * sureness * _SURE * voxel
     for _ in range(3):  # Bumps overlap, so each is corrected in turn for the others.
         for n in np.argsort(-widths, kind="stable"):
-            box = grid.box(places[n], margin=3 * widths[n])
+            box = grid.box(centres[n], margin=3 * widths[n])
             block = grid.crop(box)
             near = block.to_world(np.moveaxis(np.indices(block.shape), 0, -1))
-            bump = np.exp(-np.square(near - places[n]).sum(axis=-1) / (2 * widths[n] ** 2))
-            distance.array[box] -= distance.sample(places[n]) * bump
+            bump = np.exp(-np.square(near - centres[n]).sum(axis=-1) / (2 * widths[n] ** 2))
+            height = distance.sample(places[n]) / max(Volume(bump, block).sample(places[n]), 0.2)
+            distance.array[box] -= height * bump
     return Volume(distance.array < 0, grid)
 
 

@@ -112,9 +112,10 @@ class Model:
         return align(shapes) if shapes else ([], np.empty((0, 4, 4)))
 
     def __repr__(self) -> str:
+        name, shapes = self.recipe.name if self.recipe else "imported", self.shape_model
         return (
-            f"<Model {self.recipe.name if self.recipe else 'imported'}: {len(self.training)} cases, "
-            f"{len(self.shape_model.mean.points)} landmarks, {len(self.shape_model.variances)} modes>"
+            f"<Model {name}: {len(self.training)} cases, {len(shapes.mean.points)} landmarks, "
+            f"{len(shapes.variances)} modes>"
         )
 
     def _repr_html_(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asmfw.arrays import Arrays
 from asmfw.errors import InputError
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.linear_model import LinearModel
@@ -58,8 +59,10 @@ class Understudy:
         """Fit from the prompt that a user might give, with `error` times their usual error."""
         prompt = subject.shape.topology.prompt(subject.shape.points)
         miss = rng.normal(0, error * _SEED_ERROR * self.model.mean.radius, 3)
-        prompt = replace(prompt, seed=prompt.seed + miss)
-        untrained = [(it, {}) for it in self.initializers if "trained" not in it.capabilities]
+        prompt = replace(prompt, seed=np.asarray(prompt.seed) + miss)
+        untrained: list[tuple[Initializer, Arrays]] = [
+            (it, {}) for it in self.initializers if "trained" not in it.capabilities
+        ]
         start = initialise(untrained, subject.crop, self.model, prompt)
         if start is None:
             raise InputError("no initializer found a training case from its own label's prompt.")

@@ -101,12 +101,13 @@ def accuracy():
     ]
     return Table(
         "Accuracy",
-        "Five folds by subject; hippocampi train on 40 and test on 120. Kidney seeds are scattered by "
-        "3.6, 2.0 and 4.1 mm, and the atrophic pair is trained on but shown apart. The volume targets, "
-        "for kidneys and aortas, are a bias within 2% and an absolute error within 5%. The recipes were "
-        "developed on two-fold splits of the same CT scans and on the first 60 test hippocampi, so only "
-        "the last 60 are wholly unseen. A small 3D U-Net, which is not run here, is reported to reach "
-        "0.926 on other kidneys after 20 minutes on two cores, and 0.899 on hippocampi after 15.",
+        "Five folds by subject; hippocampi train on 40 and test on 120. Kidney seeds are "
+        "scattered by 3.6, 2.0 and 4.1 mm, and the atrophic pair is trained on but shown apart. "
+        "The volume targets, for kidneys and aortas, are a bias within 2% and an absolute error "
+        "within 5%. The recipes were developed on two-fold splits of the same CT scans and on "
+        "the first 60 test hippocampi, so only the last 60 are wholly unseen. A small 3D U-Net, "
+        "which is not run here, is reported to reach 0.926 on other kidneys after 20 minutes on "
+        "two cores, and 0.899 on hippocampi after 15.",
         rows,
     )
 
@@ -156,9 +157,9 @@ def trust():
         )
     yield Table(
         "Trust",
-        "Each held-out kidney, the atrophic ones too: as it is, with its seed 25 and 45 mm off, with its "
-        "seed in the spleen, and with its top third cut from the scan. The scans without a kidney are the "
-        "slices above it and below it, given no seed.",
+        "Each held-out kidney, the atrophic ones too: as it is, with its seed 25 and 45 mm off, "
+        "with its seed in the spleen, and with its top third cut from the scan. The scans "
+        "without a kidney are the slices above it and below it, given no seed.",
         rows,
     )
     misses = np.concatenate(
@@ -167,7 +168,8 @@ def trust():
     fifths = np.array_split(misses[np.argsort(misses[:, 0])], 5)
     yield Table(
         "Uncertainty",
-        "The landmarks of the held-out kidneys that were found, in fifths by their predicted distance from the label.",
+        "The landmarks of the held-out kidneys that were found, in fifths by their predicted "
+        "distance from the label.",
         [
             {"Fifth": n + 1, "Predicted, mm": it[:, 0].mean(), "Measured, mm": it[:, 1].mean()}
             for n, it in enumerate(fifths)
@@ -181,8 +183,8 @@ def corrections():
     scores = np.array(each(lambda row: trials.corrected(*pairs[row], CLICKS), worst))
     return Table(
         "Corrections",
-        "The ten worst held-out kidneys, the atrophic ones aside. Clicks are simulated from the label: each "
-        "is where the true boundary lies furthest from the mask.",
+        "The ten worst held-out kidneys, the atrophic ones aside. Clicks are simulated from the "
+        "label: each is where the true boundary lies furthest from the mask.",
         [{"Clicks": n, "Mean Dice": it.mean(), "Worst": it.min()} for n, it in enumerate(scores.T)],
     )
 
@@ -224,8 +226,8 @@ def growth():
         )
     return Table(
         "Growth of an aneurysm, on phantoms",
-        f"tube is trained on 16 phantoms, whose largest sac is {largest:.0f} mm. Eight others are segmented "
-        "before and after their sacs grow 10% wider. The target is 8 to 12%.",
+        f"tube is trained on 16 phantoms, whose largest sac is {largest:.0f} mm. Eight others are "
+        "segmented before and after their sacs grow 10% wider. The target is 8 to 12%.",
         rows,
     )
 

@@ -50,7 +50,8 @@ def training(folder):
         )
     return Table(
         "Training",
-        "`asmfw train` on the 40 kidneys or 20 aortas, start to exit, with two worker processes beside it.",
+        "`asmfw train` on the 40 kidneys or 20 aortas, start to exit, with two worker processes "
+        "beside it.",
         rows,
     )
 
@@ -115,8 +116,9 @@ def further_cases(folder):
         )
     return Table(
         "Each further case of a cohort",
-        "`asmfw segment --workers 1` on 60 abdominal scans less the same on 20, report included, beside SimpleITK only "
-        "reading each scan and writing its mask. The API call includes the read.",
+        "`asmfw segment --workers 1` on 60 abdominal scans less the same on 20, report included, "
+        "beside SimpleITK only reading each scan and writing its mask. The API call includes the "
+        "read.",
         rows,
     )
 
@@ -157,7 +159,8 @@ def one_scan(folder):
         )
     return Table(
         "One scan, start to exit",
-        "The best of a few runs, beside a script that only reads and writes the scan with itk. The target is 1.5.",
+        "The best of a few runs, beside a script that only reads and writes the scan with itk. "
+        "The target is 1.5.",
         rows,
     )
 
@@ -233,7 +236,8 @@ def scaling(folder):
             table.setdefault(name, {"Command": name})[size] = f"{seconds:.1f} s, {peak:.0f} MB"
     return Table(
         "At ten times the size",
-        "spiegel-cssd on kidney phantoms with one worker: seconds from start to exit, and peak memory.",
+        "spiegel-cssd on kidney phantoms with one worker: seconds from start to exit, and peak "
+        "memory.",
         list(table.values()),
     )
 

@@ -49,10 +49,11 @@ def five_folds():
     ]
     return Table(
         "Five folds",
-        "32 training kidneys a fold, with seeds scattered by 3.6, 2.0 and 4.1 mm. Targets: a Dice of 0.88 for "
-        "CSSD and 0.87 for MDL. Iterations are summed over the levels; the paper allows 70 at each. It took 170 "
-        "minutes for a model by registration, 16 to 20 hours by MDL, and under 30 s a search. Our scans have "
-        "coarser voxels than the paper's, our labels leave out the sinus, and one model serves both sides.",
+        "32 training kidneys a fold, with seeds scattered by 3.6, 2.0 and 4.1 mm. Targets: a "
+        "Dice of 0.88 for CSSD and 0.87 for MDL. Iterations are summed over the levels; the "
+        "paper allows 70 at each. It took 170 minutes for a model by registration, 16 to 20 "
+        "hours by MDL, and under 30 s a search. Our scans have coarser voxels than the paper's, "
+        "our labels leave out the sinus, and one model serves both sides.",
         lines,
     )
 
@@ -65,8 +66,9 @@ def training_sizes():
     groups = grouped(usual(result.cases), "recipe", "train_size")
     return Table(
         "Table 4: the number of training cases",
-        "Ten patients' kidneys train and the other ten's are tested, with seeds at the centroids. With 20 "
-        "cases the paper has a sensitivity of 0.88 for MDL and 0.91 for both registrations.",
+        "Ten patients' kidneys train and the other ten's are tested, with seeds at the "
+        "centroids. With 20 cases the paper has a sensitivity of 0.88 for MDL and 0.91 for both "
+        "registrations.",
         [
             {"Recipe": recipe, "Cases": size, **means(rows)}
             for (recipe, size), rows in groups.items()
@@ -105,14 +107,15 @@ def scattered_seeds():
         )
     yield Table(
         "Tables 2 and 3: scattered seeds",
-        "Thirteen seeds for each test kidney of the same split. The SD is over one kidney's seeds, averaged. The "
-        "paper has a sensitivity of 0.95 ± 0.01 for left kidneys with CSSD.",
+        "Thirteen seeds for each test kidney of the same split. The SD is over one kidney's "
+        "seeds, averaged. The paper has a sensitivity of 0.95 ± 0.01 for left kidneys with CSSD.",
         rows,
     )
     yield Table(
         "Detail at the hilum",
-        "The depth of a shape's deepest hollow below its convex hull. A mean shape keeps the hilum only as far as "
-        "the landmarks there correspond. The paper finds that CSSD keeps most and MDL least.",
+        "The depth of a shape's deepest hollow below its convex hull. A mean shape keeps the "
+        "hilum only as far as the landmarks there correspond. The paper finds that CSSD keeps "
+        "most and MDL least.",
         details,
     )
 

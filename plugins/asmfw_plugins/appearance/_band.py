@@ -57,9 +57,8 @@ class Band:
             self.prior = scene.probability.resampled(grid).array
             certain = (self.prior > 0.5) == self._inside
             doubtful &= ~certain | (np.abs(self.prior - 0.5) < 0.49)
-        wanted = shape.topology.clip(Volume(doubtful, grid), shape.points)
         self.voxels = np.flatnonzero(
-            wanted.mask_on(grid).array if wanted.grid is not grid else wanted.array
+            shape.topology.clip(Volume(doubtful, grid), shape.points).array
         )
         """Flat indices into the grid."""
 

@@ -7,7 +7,7 @@ from asmfw import Array, kernel
 
 @kernel
 def nearest_landmarks(
-    indices: Array, metric: Array, extent: Array, shape: tuple[int, int, int], reach: float
+    indices: Array, metric: Array, extent: Array, shape: tuple[int, ...], reach: float
 ) -> tuple[Array, Array]:
     """Each voxel's nearest landmark and its squared distance, or -1 if none is within `reach`.
 

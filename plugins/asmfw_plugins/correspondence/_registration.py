@@ -75,13 +75,13 @@ def _solve(
     laplacian = x[:, None, None] + y[:, None] + z
     smoother = (1 / (1 + _TIME_STEP * alpha * laplacian**2)).astype(np.float32)
     r, t = reference.array, template.array
-    curvatures = (_curvature(reference), _curvature(template)) if beta else (r, t)
+    kappa_r, kappa_t = (_curvature(reference), _curvature(template)) if beta else (r, t)
 
     current = np.zeros((3, *smoother.shape), np.float32)
     current[tuple(map(slice, start.shape))] = start
     ahead = current
     for _ in range(iterations):
-        force = forces(_synthesise(ahead, shape), r, t, *curvatures, beta)
+        force = forces(_synthesise(ahead, shape), r, t, kappa_r, kappa_t, beta)
         previous, current = current, smoother * (ahead - np.float32(_TIME_STEP) * _analyse(force))
         ahead = current + np.float32(_MOMENTUM) * (current - previous)
     return current

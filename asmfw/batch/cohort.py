@@ -19,7 +19,7 @@ from asmfw.parallel.executor import KILLED
 from asmfw.pipeline.filter import Filter, Observer, Run
 from asmfw.pipeline.fingerprint import fingerprint
 from asmfw.store import catalogue
-from asmfw.store.folder import Folder, bytes_of, is_store
+from asmfw.store.folder import Folder, is_store
 
 RESULTS, REPORT, MESHES = "results.csv", "report.html", "meshes.csv"
 
@@ -108,8 +108,7 @@ class _SegmentCohort(Filter[list[Row]]):
             meshes = [it for n, case in enumerate(cases) for it in _meshes(job, case, results[n])]
             job.folder.write_table(MESHES, meshes)
         pictures = _Pictures(job.folder, rows)
-        page = bytes_of(REPORT, lambda path: write_cohort_report(path, rows, pictures))
-        job.folder.write(REPORT, page)
+        job.folder.write_with(REPORT, lambda path: write_cohort_report(path, rows, pictures))
         return rows
 
 

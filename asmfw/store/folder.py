@@ -83,8 +83,15 @@ class Folder(Shared):
             with io.atomic_path(Path(self.url, name)) as temporary:
                 temporary.write_bytes(content)
 
+    def write_with(self, name: str, write: Callable[[Path], object]) -> None:
+        """Through a writer of local files that itself writes all or nothing."""
+        if is_url(self.url):
+            self.write(name, bytes_of(name, write))
+        else:
+            write(Path(self.url, name))
+
     def write_table(self, name: str, rows: Sequence[Mapping[str, object]]) -> None:
-        self.write(name, bytes_of(name, lambda path: io.write_table(path, rows)))
+        self.write_with(name, lambda path: io.write_table(path, rows))
 
     def write_all(self, contents: Mapping[str, bytes]) -> None:
         """For files that mean nothing until a marker follows them: a crash may cut one short."""

@@ -106,7 +106,7 @@ def _one_scan(
     from asmfw.batch.sides import SIDES, require_search, segment_sides
     from asmfw.errors import about
     from asmfw.io.sources import suffix_of
-    from asmfw.store.folder import Folder, bytes_of, is_url
+    from asmfw.store.folder import Folder, is_url
 
     io.check_mask_path(output)
     cut = len(output) - len(suffix_of(output))
@@ -136,7 +136,7 @@ def _one_scan(
         for path in paths:
             if is_url(path):
                 parent, _, name = path.rpartition("/")
-                Folder.at(parent).write(name, bytes_of(name, partial(save, result)))
+                Folder.at(parent).write_with(name, partial(save, result))
             else:
                 save(result, Path(path))
         print(f"Wrote {' and '.join(paths)}.")

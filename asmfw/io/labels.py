@@ -17,6 +17,7 @@ _MESH_VOXELS = 4e6
 """A mesh's bounding box is cut into about this many voxels, whatever its size."""
 _ROUNDING = 0.05
 _VALUES_LISTED = 20
+_FEWEST_PAIRS = 200
 
 
 def read_label(source: Source, value: str | None = None) -> Volume:
@@ -53,6 +54,11 @@ def _select(layers: list[Volume], segments: Sequence[Segment], value: str | None
         block = Volume(layers[0].array[:, :, :], layers[0].grid).trimmed()
         layers = [block]
     arrays = [_whole_numbers(layer.array) for layer in layers]
+    if _looks_like_a_scan(arrays[0]):
+        raise InputError(
+            "its values change from voxel to voxel, so it is a scan and not a label map. "
+            "Check that the two were not swapped."
+        )
     mask = np.zeros_like(arrays[0], dtype=bool)
     if value is None:
         for array in arrays:
@@ -87,6 +93,14 @@ def _whole_numbers(array: Array) -> Array:
             "do that again with nearest-neighbour interpolation."
         )
     return rounded
+
+
+def _looks_like_a_scan(array: Array) -> bool:
+    """Labelled neighbours mostly share their value, however many labels there are."""
+    plane = array[:, :, array.shape[2] // 2]
+    first, second = plane[1:], plane[:-1]
+    differ = (first != second)[(first != 0) & (second != 0)]
+    return bool(differ.size >= _FEWEST_PAIRS and differ.mean() > 0.5)
 
 
 def _same_name(first: str, second: str) -> bool:

@@ -157,6 +157,9 @@ class Saver:
     def empty_label(self):
         return self.clean(label=0 * self.label)
 
+    def swapped(self):
+        return self.clean(self.label, self.image)
+
     def absent_value(self):
         return self.clean(value=7)
 

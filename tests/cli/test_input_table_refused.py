@@ -21,6 +21,7 @@ BAD_SCANS = {
 BAD_LABELS = {
     "truncated_label": "truncated",
     "empty_label": "empty",
+    "swapped": "not a label map",
     "absent_value": "value '7'",
     "label_elsewhere": "outside its image",
     "two_components": "--set parts=2",
@@ -58,7 +59,7 @@ def line(model_file, tmp_path):
 def test_a_bad_case_stops_learning(command, way, cause, line, good_rows, bad_rows, tmp_path):
     message = refusal(*line(command, [*good_rows, bad_rows[way] | {"id": "odd"}]))
     assert message.count("case odd: ") == 1
-    assert cause in message.rpartition(way)[2]
+    assert cause in message.replace(way, "")
     assert [path.name for path in tmp_path.iterdir()] == ["cohort.csv"]
 
 
@@ -90,6 +91,12 @@ def test_a_bad_case_fails_alone(command, failing, line, good_rows, bad_rows):
         assert causes[way] in rows[way]["message"].rpartition(way)[2]
         assert f"case {way}: " in outcome.err
     assert {path.name for path in arguments[-1].glob("*.nii.gz")} <= {"good_0.nii.gz"}
+
+
+def test_a_scan_is_not_taken_for_contours(model_file, good_rows, tmp_path):
+    scan = good_rows[0]["image"]
+    options = [*seed_option(good_rows[0]), "--contours", scan, "-o", tmp_path / "m.nii"]
+    assert "not a label map" in refusal("segment", model_file, scan, *options)
 
 
 def test_segment_never_opens_a_label(line, bad_rows):

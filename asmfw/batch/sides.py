@@ -9,7 +9,6 @@ from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
-from asmfw.model.segmenting import check_inside
 
 SIDES = {"left": True, "right": False}
 """Whether each is mirrored."""
@@ -29,7 +28,7 @@ def segment_sides(
     """The "left" and "right" results. A prompt is used only for the side that it lies on."""
     require_search(model)
     prompt = prompt or Prompt()
-    check_inside(prompt, scan.grid)
+    prompt.check_inside(scan.grid)
     results = {
         side: model.segment_with(scan, Prompt(), mirror=mirror) for side, mirror in SIDES.items()
     }

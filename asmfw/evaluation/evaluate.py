@@ -17,7 +17,6 @@ from asmfw.evaluation.scoring import Scorer
 from asmfw.evaluation.splits import Split, make_splits
 from asmfw.evaluation.summary import Row, paired_tests, summarise
 from asmfw.model.fitting import needs
-from asmfw.model.segmenting import check_inside
 from asmfw.pipeline.filter import Filter, Observer, Run
 from asmfw.pipeline.filters import check_cases, training_pipeline
 from asmfw.plugin.recipe import Recipe
@@ -64,6 +63,7 @@ class Evaluate(Filter[Evaluation]):
     seed_jitter: tuple[float, float, float] | None = None
     random_state: int = 0
     pictures: bool = False
+    seeds: bool = True
 
     def identity(self, run: Run) -> Any:
         cases = self._cases()
@@ -84,7 +84,10 @@ class Evaluate(Filter[Evaluation]):
 
             return evaluate_shapes(self, run)
         tested = {case.id: case for split in self.splits for case in split.test}
-        run.map("checking prompts")(self._check_prompt, tested.values())
+        prompted = [it if self.seeds else replace(it, seed=None) for it in tested.values()]
+        run.map("checking prompts")(
+            _PromptCheck(self.recipes, self.seed_jitter is not None), prompted
+        )
         rows, pictures = [], []
         for number, (recipe, split) in enumerate((r, s) for r in self.recipes for s in self.splits):
             run.report("evaluating", number, len(self.recipes) * len(self.splits))
@@ -96,7 +99,7 @@ class Evaluate(Filter[Evaluation]):
                 "fold": split.fold,
             }
             shared["train_seconds"] = time.perf_counter() - start
-            scorer = Scorer(model, self.seed_jitter, self.random_state, self.pictures)
+            scorer = Scorer(model, self.seed_jitter, self.random_state, self.pictures, self.seeds)
             scored = run.map("segmenting")(scorer, split.test)
             for case, subject, (row, picture) in zip(
                 split.test, split.subjects, scored, strict=True
@@ -112,10 +115,6 @@ class Evaluate(Filter[Evaluation]):
     def _cases(self) -> dict[str, Case]:
         return {case.id: case for split in self.splits for case in (*split.train, *split.test)}
 
-    @property
-    def _check_prompt(self) -> "_PromptCheck":
-        return _PromptCheck(self.recipes, self.seed_jitter is not None)
-
 
 @dataclass(frozen=True)
 class _PromptCheck:
@@ -130,8 +129,6 @@ class _PromptCheck:
             for recipe in self.recipes:
                 if not any(initializer.accepts(prompt) for initializer in recipe.initializers):
                     raise InputError(f"{recipe.name}: {needs(recipe.initializers)}")
-            if prompt.seed is not None:
-                check_inside(prompt, case.read_image().grid)
 
 
 def evaluate(
@@ -170,10 +167,8 @@ def evaluate(
     splits = make_splits(
         cases, folds=folds, test=held, train_sizes=train_sizes, random_state=random_state
     )
-    if not seeds:
-        splits = [
-            replace(it, test=Cohort(replace(case, seed=None) for case in it.test)) for it in splits
-        ]
     return (
-        Evaluate(splits, chosen, jitter, random_state, pictures).observe(progress).update(workers)
+        Evaluate(splits, chosen, jitter, random_state, pictures, seeds)
+        .observe(progress)
+        .update(workers)
     )

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from asmfw.cohort.case import Case
-from asmfw.errors import about
+from asmfw.errors import InputError, about
 from asmfw.evaluation.metrics import compare_masks
 from asmfw.geometry.volume import Volume
 from asmfw.model.cases import TrainingCase
 from asmfw.model.model import Model
+from asmfw.model.segmentation import Segmentation
 from asmfw.pipeline.fingerprint import random_stream
 from asmfw.plugin.values import serial_map
 
@@ -22,16 +23,24 @@ class Scorer:
     seed_jitter: tuple[float, float, float] | None = None
     random_state: int = 0
     pictures: bool = False
+    seeds: bool = True
 
     def __call__(self, case: Case) -> tuple[dict[str, Any], Any]:
         """The case's row, and its picture if those are wanted."""
-        prompted = case
+        prompted = case if self.seeds else replace(case, seed=None)
         if self.seed_jitter is not None:
             miss = random_stream(self.random_state, "jitter", case.id).normal(0, self.seed_jitter)
             prompted = replace(case, seed=tuple(np.asarray(case.seed) + miss))
         start = time.perf_counter()
-        result = self.model.segment_case(prompted)
-        row: dict[str, Any] = {"status": result.status, "seconds": time.perf_counter() - start}
+        try:
+            result = self.model.segment_case(prompted)
+            row: dict[str, Any] = {"status": result.status}
+        except (
+            InputError
+        ) as error:  # A scattered seed may fall outside the scan, or past a tube's end.
+            result = Segmentation("absent", case.read_image().grid, str(error))
+            row = {"status": "failed"}
+        row["seconds"] = time.perf_counter() - start
         with about(f"case {case.id}"):
             reference, true_measures = self._truth(case)
         nothing = Volume(np.zeros_like(reference.array), reference.grid)

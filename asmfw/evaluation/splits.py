@@ -43,7 +43,9 @@ def make_splits(
     else:
         count = len(names) if folds == "loo" else folds
         if not 2 <= count <= len(names):
-            raise InputError(f"{len(names)} subjects cannot be split into {count} folds.")
+            raise InputError(
+                f"there must be from 2 folds to one for each subject ({len(names)}), not {count}."
+            )
         fold_of = fold_numbers(subjects, count, random_stream(random_state, "folds"))
 
     splits = []

@@ -47,6 +47,7 @@ def summarise(rows: Sequence[Row]) -> list[dict[str, Any]]:
             line["max_diameter_error_mm"] = _mean(diameters)
             line["absolute_max_diameter_error_mm"] = _mean(np.abs(diameters))
         line["flagged"] = sum(row["status"] != "ok" for row in group)
+        line["without_mask"] = len(group) - len(column(group, "mean_distance_mm"))
         summary.append(line)
     return summary
 

@@ -7,6 +7,7 @@ from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.geometry.volume import Volume
 
+_FEWEST_VOXELS = 27
 _LARGE = 0.2  # A component under this share of the largest is a stray island.
 
 
@@ -41,6 +42,12 @@ def select_parts(label: Volume, *, parts: int, seed: Array | None) -> tuple[Volu
             return float(np.linalg.norm(voxels - seed, axis=1).min())
 
         chosen = np.array([min(large, key=distance)])
+        corners = label.grid.crop(blocks[chosen[0] - 1]).corners
+        if distance(chosen[0]) > np.linalg.norm(np.ptp(corners, axis=0)):
+            raise InputError(
+                "the seed is far from every component of the label. It must be in LPS "
+                "millimetres: if it is RAS, negate x and y."
+            )
     # An island belongs to whichever large component is nearest.
     centres = np.array([label.grid.crop(block).centre for block in blocks])
     owners = large[np.linalg.norm(centres[:, None] - centres[large - 1], axis=2).argmin(axis=1)]
@@ -58,6 +65,11 @@ def clean(label: Volume, *, parts: int = 1, seed: Array | None = None) -> tuple[
     from asmfw.geometry.handles import without_cavities, without_handles
 
     structure, as_given = select_parts(label, parts=parts, seed=seed)
+    if min(structure.array.shape) < 2 or np.count_nonzero(structure.array) < _FEWEST_VOXELS:
+        raise InputError(
+            "the label is too small to have a shape: one slice, or a few voxels. Check its "
+            "`value`, or leave this case out."
+        )
     solid = structure.padded(1)
     filled = without_cavities(solid.array)
     pieces = ndimage.label(filled, np.ones((3, 3, 3)))[0] if parts > 1 else filled.view(np.uint8)

@@ -20,6 +20,11 @@ def smooth_field(mask: Volume) -> Volume:
     mask = mask.padded(3)
     field = ndimage.gaussian_filter(mask.array.astype(np.float32), 0.7, truncate=3)
     lost = mask.array & ~ndimage.binary_dilation(field > 0.5)
+    # A sheet one voxel thick peaks at 0.57, too faint to be meshed. Wide ones are kept whole.
+    faint = mask.array & (field < 0.6)
+    far = faint & ~ndimage.binary_dilation(field >= 0.6, iterations=8, mask=mask.array)
+    if far.any():
+        lost |= ndimage.binary_dilation(far, iterations=8, mask=faint)
     if lost.any():
         thin = ndimage.binary_dilation(lost, np.ones((3, 3, 3)), mask=mask.array)
         field[thin] = np.maximum(field[thin], 0.8)

@@ -6,7 +6,7 @@ import numpy as np
 
 from asmfw.arrays import Array, frozen
 from asmfw.errors import InputError
-from asmfw.geometry.grid import MIRROR, transform
+from asmfw.geometry.grid import MIRROR, Grid, transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,28 @@ class Prompt:
 
     def mirrored(self) -> "Prompt":
         return self.transformed(MIRROR)
+
+    def check_inside(self, grid: Grid) -> None:
+        """Refuse a prompt that lies outside a scan."""
+        given = {
+            "the seed": np.empty((0, 3)) if self.seed is None else self.seed[None],
+            "the boundary point": self.points,
+            "the contour at": np.reshape(
+                [contour.mean(axis=0) for contour in self.contours], (-1, 3)
+            ),
+        }
+        for what, points in given.items():
+            outside = points[~grid.contains(points)]
+            if len(outside):
+                low, high = grid.corners.min(axis=0), grid.corners.max(axis=0)
+                spans = ", ".join(
+                    f"{x} {a:.0f} to {b:.0f}" for x, a, b in zip("xyz", low, high, strict=True)
+                )
+                hint = "Coordinates are LPS millimetres, not voxel indices."
+                if grid.contains(points * (-1, -1, 1)).all():
+                    hint = "It would fit with x and y negated: it may be RAS, and must be LPS."
+                place = ",".join(f"{x:g}" for x in outside[0].round(1))
+                raise InputError(f"{what} {place} lies outside the image ({spans} mm). {hint}")
 
 
 def _coordinates(values: Array, what: str, *, ndim: int) -> Array:

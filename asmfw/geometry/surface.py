@@ -1,6 +1,7 @@
 """Landmarks on a closed triangle mesh, of any genus and any number of parts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -35,7 +36,17 @@ class Surface(Topology):
         return points - points.mean(axis=0)
 
     def radius(self, points: Array) -> float:
-        return float(np.linalg.norm(self.upright(points)) / np.sqrt(len(points)))
+        """Each part is measured from its own centre, so the gap between parts does not count."""
+        counts = np.bincount(self.parts)
+        centres = np.stack([np.bincount(self.parts, x) / counts for x in points.T], axis=1)
+        return float(np.linalg.norm(points - centres[self.parts]) / np.sqrt(len(points)))
+
+    @cached_property
+    def parts(self) -> Array:
+        """Which separate piece (landmarks,) each landmark belongs to."""
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.neighbour_mean)[1]
 
     def prompt(self, points: Array) -> Prompt:
         return Prompt(seed=volume_and_centroid(points, self.faces)[1])

@@ -107,6 +107,12 @@ class Volume:
 
         return smooth(self, np.broadcast_to(sigma, 3), spacing)
 
+    def coarsened(self, spacing: float) -> "Volume":
+        """As float32, as if scanned with voxels no finer than `spacing` mm."""
+        # A voxel is already blurred by about half its own size.
+        sigma = np.sqrt(np.maximum(spacing**2 - self.spacing**2, 0)) / 2
+        return self.smoothed(sigma, spacing=spacing)
+
     def mask_on(self, grid: Grid) -> "Volume":
         """This mask on another grid: copied on a shared lattice, else interpolated."""
         voxels = np.zeros(grid.shape, dtype=bool, order="F")

@@ -6,12 +6,14 @@ from asmfw.arrays import Array
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 
+_LESIONS = 0.3  # The share of copies that get one.
+
 
 def random_pose(centre: Array, rng: np.random.Generator) -> Array:
     """A 4 x 4 matrix that turns, stretches and shears a little about `centre`."""
     from scipy.linalg import expm
 
-    turn, strain = rng.normal(0, 0.08, (3, 3)), rng.normal(0, 0.03, (3, 3))
+    turn, strain = rng.normal(0, 0.11, (3, 3)), rng.normal(0, 0.03, (3, 3))
     affine = np.eye(4)
     affine[:3, :3] = expm(turn - turn.T + strain + strain.T + rng.normal(0, 0.09) * np.eye(3))
     affine[:3, 3] = centre - affine[:3, :3] @ centre
@@ -36,6 +38,10 @@ def random_appearance(
         region = np.minimum(2 * inside.smoothed(1.5 * grid.spacing).array, 1)
         alike = np.clip((voxels[box] - outer) / (inner - outer + np.float32(1e-30)), 0, 1)
         voxels[box] += np.float32(rng.uniform(-0.5, 0.5)) * (inner - outer) * region * alike
+        if shape.topology.kind == "surface" and rng.random() < _LESIONS:
+            voxels[box] += _lesion(inside, shape, rng) * (
+                np.float32(outer + rng.uniform(-0.3, 0.6) * (inner - outer)) - voxels[box]
+            )
 
     voxels = (voxels - low) / spread
     bend = np.clip(voxels, 0, 1)
@@ -49,3 +55,17 @@ def random_appearance(
     if rng.random() < 0.5:
         voxels += np.float32(rng.uniform(0, 0.2)) * (rng.random(voxels.shape, np.float32) - 0.5)
     return Volume(voxels * np.float32(spread * rng.uniform(0.9, 1.1)) + low, image.grid)
+
+
+def _lesion(inside: Volume, shape: Shape, rng: np.random.Generator) -> Array:
+    """Weights from 0 to 1: a ball that reaches the surface, cut off where the structure ends."""
+    grid, landmark = inside.grid, rng.integers(len(shape.points))
+    size = rng.uniform(0.2, 0.7) * shape.radius
+    centre = shape.points[landmark] - rng.uniform(0.3, 1) * size * shape.normals[landmark]
+    box, weights = grid.box(centre, margin=size), np.zeros(grid.shape, np.float32)
+    block = grid.crop(box)
+    distance = np.linalg.norm(
+        block.to_world(np.moveaxis(np.indices(block.shape), 0, -1)) - centre, axis=-1
+    )
+    weights[box] = np.clip((size - distance) / grid.spacing.max(), 0, 1)
+    return 0.85 * weights * inside.smoothed(0.6 * grid.spacing).array

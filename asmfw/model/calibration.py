@@ -56,7 +56,7 @@ def grey_levels(greys: Array) -> Array:
 
 
 def _surroundings(step: float, item: tuple[TrainingCase, Shape]) -> Array:
-    subject = Subject.read(*item)
+    subject = Subject.read(*item, step)
     return surroundings(make_scene(subject.crop, subject.shape, step).image, subject.shape)
 
 
@@ -72,8 +72,8 @@ class _Rehearsal:
         understudy, error = self.understudies[fold], _TRIALS[number % len(_TRIALS)]
         rng, last = random_stream(self.random_state, "rehearsal", number), understudy.stages[-1]
         with about(f"case {case.id}"):
-            subject = Subject.read(case, shape)
-            subject = subject.augmented(last.step, rng) if repeated else subject
+            subject = Subject.read(case, shape, last.step)
+            subject = subject.augmented(rng) if repeated else subject
             if error < 0:
                 inverted = Volume(-subject.crop.array.astype(np.float32), subject.crop.grid)
                 subject = replace(subject, crop=inverted)

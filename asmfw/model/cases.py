@@ -34,6 +34,8 @@ class _Recent:
                 return self._entries[key]
         entry = read()
         entry[0].array.flags.writeable = False
+        if entry[0].array.nbytes > _CACHE_BYTES / 8:  # It would only push out everything else.
+            return entry
         with self._lock:
             if self._entries.setdefault(key, entry) is entry:
                 self._bytes += entry[0].array.nbytes
@@ -102,9 +104,25 @@ class TrainingCase:
                     "its label lies outside its image. Check that they belong together, and "
                     "that neither has lost its origin or orientation."
                 )
-            return crop_round(scan, label.grid.corners), None
+            self.case.read_prompt().check_inside(self._mirrored(scan).grid)
+            crop = crop_round(scan, label.grid.corners)
+            if crop.array.min() == crop.array.max():
+                raise InputError(
+                    "its image has one grey value all round the label. Export the scan again, "
+                    "or leave this case out."
+                )
+            return crop, None
 
         return self._cached(f"crop {solid}", read)[0]
+
+    def crop_for(self, step: float, *, solid: bool) -> Volume:
+        """As :meth:`crop`, but a scan much finer than any stage's `step` is kept coarsened."""
+
+        def read() -> tuple[Volume, None]:
+            crop = self.crop(solid=solid)
+            return crop.coarsened(0.7 * step) if 2 * crop.spacing.min() < step else crop, None
+
+        return self._cached(f"crop {solid} {step}", read)[0]
 
     def cleaning(self) -> list[str]:
         """What was changed in the label before landmarks were placed on it."""

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from asmfw.arrays import Array, Arrays
 from asmfw.errors import InputError
 from asmfw.geometry.constraints import Constraints
@@ -23,9 +21,7 @@ _SCENE_STEPS = 16  # How far round the shape a stage can see.
 
 def make_scene(crop: Volume, shape: Shape, step: float, probability: Volume | None = None) -> Scene:
     near = crop.crop(crop.grid.box(shape.points, margin=_SCENE_STEPS * step))
-    # A voxel is already blurred by about half its own size.
-    sigma = np.sqrt(np.maximum(step**2 - near.spacing**2, 0)) / 2
-    return Scene(near.smoothed(sigma, spacing=step), step, probability)
+    return Scene(near.coarsened(step), step, probability)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,19 +87,20 @@ def run_stages(
     return Fit(state, scene, tuple(shapes), tuple(iterations))
 
 
-def initialise(
+def starts(
     initializers: Sequence[tuple[Initializer, Arrays]],
     scan: Volume,
     model: LinearModel,
     prompt: Prompt,
-) -> FitState | None:
-    """The start from the first initializer that accepts the prompt; None if it finds nothing."""
+) -> Iterator[FitState]:
+    """From the first initializer that accepts the prompt, best first. None, if it finds none."""
     for initializer, state in initializers:
         if initializer.accepts(prompt):
-            start = initializer.start(state, scan, model, prompt)
-            if start is not None:
-                guard.checked_fit(initializer, start, len(model.mean.points))
-            return start
+            if (first := initializer.start(state, scan, model, prompt)) is not None:
+                yield guard.checked_fit(initializer, first, len(model.mean.points))
+                for other in initializer.alternatives(state, scan, model, prompt):
+                    yield guard.checked_fit(initializer, other, len(model.mean.points))
+            return
     raise InputError(needs([initializer for initializer, _ in initializers]))
 
 

@@ -27,6 +27,7 @@ Mapper: TypeAlias = Callable[[str], Map]
 """Gives a map that reports its progress under a task's name."""
 
 _FOLDS = 2
+_MOST_SCANS = 120  # That an initializer learns from: whole scans give large samples.
 
 
 def fit_shape_model(plugin: ShapeModel, shapes: Sequence[Shape]) -> LinearModel:
@@ -39,21 +40,21 @@ class Sampler:
 
     appearance: AppearanceModel
     step: float
+    finest_step: float
     random_state: int
     share: float = 1.0
     understudies: Sequence[Understudy] = ()
-    finest_step: float = 0.0
 
     def __call__(self, item: tuple[TrainingCase, Shape, int, range]) -> list[Arrays]:
         case, shape, fold, copies = item
         with about(f"case {case.id}"):
-            subject = Subject.read(case, shape)
+            subject = Subject.read(case, shape, self.finest_step)
             return [self._sample(subject, case.id, fold, copy) for copy in copies]
 
     def _sample(self, subject: Subject, case_id: str, fold: int, copy: int) -> Arrays:
         earlier = len(self.understudies[0].stages) if self.understudies else 0
         rng = random_stream(self.random_state, case_id, copy, earlier)
-        subject = subject.augmented(self.finest_step, rng) if copy else subject
+        subject = subject.augmented(rng) if copy else subject
         start, probability = None, None
         if self.understudies:
             state = self.understudies[fold].rehearse(subject, rng).state
@@ -97,9 +98,11 @@ class Trainer:
             return {}
         radius = self.shape_model(self.recipe.stages[0].shape).mean.radius
         sample = partial(_sample_scan, plugin, radius, self.random_state)
-        samples = self.mapper(f"sampling for {plugin.name}")(
-            sample, zip(self.cases, self.shapes, strict=True)
+        rows = np.sort(
+            random_stream(self.random_state, plugin.name).permutation(len(self.cases))[:_MOST_SCANS]
         )
+        items = [(self.cases[row], self.shapes[row]) for row in rows]
+        samples = self.mapper(f"sampling for {plugin.name}")(sample, items)
         fit = partial(_fit, plugin, self.random_state)
         return self.mapper(f"training {plugin.name}")(fit, [samples])[0]
 
@@ -128,7 +131,7 @@ class Trainer:
         share = 1 / (len(copies) * len(self.cases))
         understudies = tuple(self.understudies) if cascade else ()
         sampler = Sampler(
-            stage.appearance, step, self.random_state, share, understudies, min(steps)
+            stage.appearance, step, min(steps), self.random_state, share, understudies
         )
         items = [(*it, copies) for it in zip(self.cases, self.shapes, self.folds, strict=True)]
         samples = self.mapper(f"sampling {name}")(sampler, items)

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asmfw.arrays import Arrays
-from asmfw.errors import InputError
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.rings import Rings
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.augmentation import random_appearance, random_pose
 from asmfw.model.cases import TrainingCase
-from asmfw.model.fitting import Fit, TrainedStage, initialise, run_stages
+from asmfw.model.fitting import Fit, TrainedStage, run_stages, starts
 from asmfw.plugin.interfaces import Initializer
+from asmfw.plugin.values import FitState
 
 _STYLE = 0.06  # Of a tube's radius.
 _SEED_ERROR = 0.12  # Of the radius, along each axis: a hasty click, or an automatic one.
@@ -29,12 +30,12 @@ class Subject:
     mask: Volume
 
     @classmethod
-    def read(cls, case: TrainingCase, shape: Shape) -> "Subject":
+    def read(cls, case: TrainingCase, shape: Shape, finest_step: float) -> "Subject":
         solid = shape.topology.kind == "surface"
-        return cls(case.crop(solid=solid), shape, case.truth(shape))
+        return cls(case.crop_for(finest_step, solid=solid), shape, case.truth(shape))
 
-    def augmented(self, finest_step: float, rng: np.random.Generator) -> "Subject":
-        image = self.crop.smoothed(0.0, spacing=0.7 * finest_step)
+    def augmented(self, rng: np.random.Generator) -> "Subject":
+        image = self.crop.smoothed(0.0)
         image = random_appearance(image, self.mask, self.shape, rng)
         shape, mask = self.shape, self.mask
         if shape.topology.kind == "rings" and rng.random() < 0.5:
@@ -59,11 +60,19 @@ class Understudy:
         """Fit from the prompt that a user might give, with `error` times their usual error."""
         prompt = subject.shape.topology.prompt(subject.shape.points)
         miss = rng.normal(0, error * _SEED_ERROR * self.model.mean.radius, 3)
+        miss *= 2.5 if rng.random() < 0.2 else 1
+        if isinstance(topology := subject.shape.topology, Rings):  # The click stays on its slice.
+            normal = topology.frame(subject.shape.points)[2]
+            miss -= (miss @ normal) * normal
         prompt = replace(prompt, seed=np.asarray(prompt.seed) + miss)
-        untrained: list[tuple[Initializer, Arrays]] = [
-            (it, {}) for it in self.initializers if "trained" not in it.capabilities
+        mean = self.model.mean
+        # A trained initializer has seen this case, so the mean shape on the seed stands in for it.
+        start = FitState(mean.with_points(mean.points - mean.centroid + prompt.seed))
+        usable: list[tuple[Initializer, Arrays]] = [
+            (it, {})
+            for it in self.initializers
+            if "trained" not in it.capabilities and it.accepts(prompt)
         ]
-        start = initialise(untrained, subject.crop, self.model, prompt)
-        if start is None:
-            raise InputError("no initializer found a training case from its own label's prompt.")
+        if usable:
+            start = next(starts(usable, subject.crop, self.model, prompt), start)
         return run_stages(self.stages, subject.crop, start, Constraints(prompt.contours))

@@ -1,107 +1,108 @@
 """Segmenting one scan: mirror, start, fit, make the mask, and judge it."""
 
+import itertools
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from asmfw.errors import InputError
 from asmfw.geometry.constraints import Constraints
-from asmfw.geometry.grid import Grid
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.model.cases import crop_round
-from asmfw.model.fitting import Fit, initialise, run_stages
-from asmfw.model.judging import judge
-from asmfw.model.masking import corrections_in, make_mask, mean_miss
+from asmfw.model.corrections import mean_miss, split
+from asmfw.model.fitting import Fit, run_stages, starts
+from asmfw.model.judging import Verdict, judge
+from asmfw.model.masking import make_mask
 from asmfw.model.segmentation import Segmentation
 from asmfw.plugin.values import FitState
 
 if TYPE_CHECKING:
     from asmfw.model.model import Model
 
+_ATTEMPTS = 4
 _ASTRAY = 0.3  # In radii: how much nearer to the corrections steering must bring the mask.
-_HOPELESS = (
-    0.5  # The search's belief times the predicted Dice, below which it found something else.
-)
+_HOPELESS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    fit: Fit
+    crop: Volume
+    patch: Volume
+    verdict: Verdict
+    promise: float
+    """The initializer's belief in the start, times the predicted Dice over the usual one."""
 
 
 def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Segmentation:
     recipe = model.require_appearance()
-    check_inside(prompt, scan.grid)
+    prompt.check_inside(scan.grid)
     seen, prompt = (scan.mirrored(), prompt.mirrored()) if mirror else (scan, prompt)
-    initializers = list(zip(recipe.initializers, model.initializers, strict=True))
-    start = initialise(initializers, seen, model.stages[0].model, prompt)
-    absent = Segmentation("absent", scan.grid, "the structure was not found in this scan.")
-    if start is None:
-        return absent
-    crop = crop_round(seen, start.shape.points)
     constraints = Constraints(prompt.contours, prompt.points)
-    fit = _corrected_fit(model, crop, start, constraints)
-    shape = fit.state.shape
-    probability = fit.state.probability if recipe.mask == "probability" else None
-    patch = make_mask(shape, probability, seen.grid, constraints)
-    verdict = judge(model, fit, patch, seen.grid)
+    initializers = list(zip(recipe.initializers, model.initializers, strict=True))
+    attempts = []
+    for start in itertools.islice(
+        starts(initializers, seen, model.stages[0].model, prompt), _ATTEMPTS
+    ):
+        attempts.append(_attempt(model, seen, start, constraints))
+        if not attempts[-1].verdict.poor:
+            break
+    best = max(attempts, key=lambda it: it.promise, default=None)
+    # A user's click or drawing says that the structure is there.
+    if best is None or (best.promise < _HOPELESS and prompt.seed is None and not constraints):
+        return Segmentation("absent", scan.grid, "the structure was not found in this scan.")
+
+    shape, patch, crop, verdict = best.fit.state.shape, best.patch, best.crop, best.verdict
     if mirror:
         shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
     measures = {"volume_ml": float(np.count_nonzero(patch.array) * scan.grid.voxel_volume / 1000)}
     if verdict.quality is not None:
-        # Only an initializer that searched says how sure it is. A user's click is taken as meant.
-        if (
-            start.confidence is not None
-            and not constraints
-            and verdict.quality * start.confidence.mean() < _HOPELESS
-        ):
-            return absent
         measures["quality"] = verdict.quality
+    doubts = verdict.doubts
+    if best.promise < (1 + _HOPELESS) / 2 and not doubts and not constraints:
+        doubts = ["the search was not sure that this is the structure"]
     return Segmentation(
-        status="review" if verdict.doubts else "ok",
+        status="review" if doubts else "ok",
         grid=scan.grid,
-        message=f"{'; '.join(verdict.doubts)}." if verdict.doubts else "",
+        message=f"{'; '.join(doubts)}." if doubts else "",
         shape=shape,
         patch=patch,
         image=crop,
         measures=measures | shape.topology.measures(shape.points),
         uncertainty=verdict.uncertainty,
-        iterations=fit.iterations,
+        iterations=best.fit.iterations,
     )
 
 
-def _corrected_fit(model: "Model", crop: Volume, start: FitState, constraints: Constraints) -> Fit:
+def _attempt(model: "Model", scan: Volume, start: FitState, constraints: Constraints) -> _Attempt:
+    crop = crop_round(scan, np.concatenate([start.shape.points, constraints.points]))
+    if model.require_appearance().mask == "surface":
+        fit, probability = run_stages(model.stages, crop, start, constraints), None
+    else:
+        fit = _voxelwise_fit(model, crop, start, constraints)
+        probability = fit.state.probability
+    patch = make_mask(fit.state.shape, probability, scan.grid, constraints)
+    verdict = judge(model, fit, patch, scan.grid)
+    promise = 1.0 if start.confidence is None else float(start.confidence.mean())
+    if verdict.quality is not None:
+        promise *= verdict.quality / max(float(model.calibration["usual_dice"]), 0.1)
+    return _Attempt(fit, crop, patch, verdict, promise)
+
+
+def _voxelwise_fit(model: "Model", crop: Volume, start: FitState, constraints: Constraints) -> Fit:
     """Corrections steer every stage if the fit had gone astray, and else only the last.
 
     A click on a detail that the coarse stages cannot follow would only mislead them.
     """
-    corrections = corrections_in(constraints, start.shape)
-    if not corrections or model.require_appearance().mask == "surface":
-        return run_stages(model.stages, crop, start, constraints)
-    ends = tuple(
-        it for it in constraints.contours if not any(it is other for other in corrections.contours)
-    )
-    free = run_stages(model.stages, crop, start, constraints, before_last=Constraints(ends))
-    miss, needed = mean_miss(free, corrections), _ASTRAY * start.shape.radius
-    if miss < needed:
+    ends, corrections = split(constraints, start.shape)
+
+    def miss(fit: Fit) -> float:
+        probability = fit.state.probability
+        return mean_miss(probability, corrections) if corrections and probability else 0.0
+
+    free = run_stages(model.stages, crop, start, constraints, before_last=ends)
+    if (allowed := miss(free) - _ASTRAY * start.shape.radius) < 0:
         return free
     steered = run_stages(model.stages, crop, start, constraints)
-    return steered if miss - mean_miss(steered, corrections) >= needed else free
-
-
-def check_inside(prompt: Prompt, grid: Grid) -> None:
-    given = {
-        "the seed": np.empty((0, 3)) if prompt.seed is None else prompt.seed[None],
-        "the boundary point": prompt.points,
-        "the contour at": np.reshape(
-            [contour.mean(axis=0) for contour in prompt.contours], (-1, 3)
-        ),
-    }
-    for what, points in given.items():
-        outside = points[~grid.contains(points)]
-        if len(outside):
-            low, high = grid.corners.min(axis=0), grid.corners.max(axis=0)
-            spans = ", ".join(
-                f"{x} {a:.0f} to {b:.0f}" for x, a, b in zip("xyz", low, high, strict=True)
-            )
-            hint = "Coordinates are LPS millimetres, not voxel indices."
-            if grid.contains(points * (-1, -1, 1)).all():
-                hint = "It would fit with x and y negated: it may be RAS, and must be LPS."
-            place = ",".join(f"{x:g}" for x in outside[0].round(1))
-            raise InputError(f"{what} {place} lies outside the image ({spans} mm). {hint}")
+    return steered if miss(steered) <= allowed else free

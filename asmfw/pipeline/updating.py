@@ -49,7 +49,9 @@ class Update(Filter[Model]):
             items = [
                 (label, shape, 0, range(1)) for label, shape in zip(labels, added, strict=True)
             ]
-            sampler = Sampler(appearance, trained.step, self.random_state)
+            sampler = Sampler(
+                appearance, trained.step, min(it.step for it in model.stages), self.random_state
+            )
             samples = [sample for (sample,) in run.map(f"sampling stage {number}")(sampler, items)]
             state = guard.checked_state(appearance, appearance.update(trained.appearance, samples))
             stages.append(
@@ -65,7 +67,9 @@ class Update(Filter[Model]):
 
 def _updatable(model: Model) -> Recipe:
     if model.recipe is None:
-        raise InputError("an imported model has no training cases to add to. Train a new one.")
+        raise InputError(
+            "an imported model has no recipe to place landmarks with. Train a new one."
+        )
     learners = [model.recipe.correspondence, *(it.stage.appearance for it in model.stages)]
     unable = [plugin.name for plugin in learners if "incremental" not in plugin.capabilities]
     if model.stages:

@@ -116,6 +116,12 @@ class Initializer(Plugin):
         `scan` is whole and may be stored remotely: read it coarsely, or not at all.
         """
 
+    def alternatives(
+        self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt
+    ) -> Iterator[FitState]:
+        """Other starts, best first. A few are tried if the first fit's predicted quality is low."""
+        return iter(())
+
     def sample(self, scan: Volume, shape: Shape, radius: float, rng: np.random.Generator) -> Arrays:
         """What there is to learn from one whole scan. `radius` is the mean shape's."""
         raise NotImplementedError

@@ -104,7 +104,8 @@ class FitState:
     shape: Shape
     probability: Volume | None = None
     confidence: Array | None = None
-    """From 0 to 1: how well the image supports each landmark, or an initializer's start."""
+    """(landmarks,), from 0 to 1: how well the image supports each. A start whose mean is under
+    about a half counts as not found, unless the user gave a prompt."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ import numpy as np
 
 from asmfw import Array, Arrays, compiled
 
-_BATCH = 256
+BATCH = 256
 _RATE = 4e-3
 _DECAY = 0.3
 _LEVELS = 32  # Of a stored feature, in one unit: features should lie within ±4.
@@ -29,8 +29,8 @@ def predict(state: Arrays, features: Array) -> Array:
         (state[f"w{n}"], state[f"b{n}"])
         for n in itertools.takewhile(lambda n: f"w{n}" in state, itertools.count())
     ]
-    blocks = range(0, max(len(features), 1), _ROWS)
-    return np.concatenate([_forward(layers, features[at : at + _ROWS])[-1] for at in blocks])
+    blocks = (features[at : at + _ROWS] for at in range(0, max(len(features), 1), _ROWS))
+    return np.concatenate([_forward(layers, block)[-1] for block in blocks])
 
 
 def train(
@@ -60,10 +60,10 @@ def train(
         (1 / (some.std(axis=0) + 4)).astype(np.float32),
     )
 
-    steps, ones = max(int(epochs * len(features) / _BATCH), 50), np.ones(_BATCH, np.float32)
-    inputs = np.empty((_BATCH, sizes[0]), np.float32)
+    steps, ones = max(int(epochs * len(features) / BATCH), 50), np.ones(BATCH, np.float32)
+    inputs = np.empty((BATCH, sizes[0]), np.float32)
     for step in range(steps):
-        rows = rng.integers(len(features), size=_BATCH)
+        rows = rng.integers(len(features), size=BATCH)
         _standardise(features, rows, mean, scale, inputs)
         *activations, outputs = _forward(layers, inputs)
         error = np.asarray(gradient(outputs, targets[rows]), dtype=np.float32)

@@ -106,7 +106,7 @@ def test_segment_never_opens_a_label(line, bad_rows):
 
 
 @pytest.mark.parametrize(
-    ("command", "cause"), [("train", "good_0"), ("evaluate", "cannot be split")]
+    ("command", "cause"), [("train", "good_0"), ("evaluate", "one for each subject")]
 )
 def test_one_case_is_too_few(command, cause, line, good_rows):
     assert cause in refusal(*line(command, good_rows[:1]))

@@ -40,7 +40,7 @@ def test_training_sizes_are_nested():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"folds": 9}, "8 subjects cannot be split into 9"),
+        ({"folds": 9}, r"each subject \(8\), not 9"),
         ({"folds": 2, "train_sizes": [5]}, "not from 2 to 4"),
         ({"seed_jitter": (1, -1, 1)}, "none negative"),
         ({"seeds": False}, "needs a seed"),

@@ -6,7 +6,9 @@ import typer
 
 def command(
     name: Annotated[str, typer.Argument(help="hippocampus (MR) or spleen (CT).")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A new or empty folder.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder.")
+    ],
 ) -> None:
     """Download a Medical Segmentation Decathlon task, as a folder to train on."""
     from rich.console import Console

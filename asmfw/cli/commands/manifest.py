@@ -6,7 +6,10 @@ import typer
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A tree of DICOM files.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV manifest to write.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="COHORT.csv", help="The CSV manifest to write."),
+    ],
 ) -> None:
     """List each study's thinnest axial series in a manifest, without patients' names."""
     from rich.console import Console

@@ -40,7 +40,6 @@ def announce(model: "Model", path: Path, *, new: int) -> None:
         if case.cleaning:
             print(f"{case.id}: {'; '.join(case.cleaning)}")
     shapes = model.shape_model
-    print(
-        f"Wrote {path}: {len(model.training)} cases, {len(shapes.mean.points)} landmarks, "
-        f"{len(shapes.variances)} modes{'' if model.stages else ', shapes only'}."
-    )
+    sizes = f"landmarks: {len(shapes.mean.points)}, modes: {len(shapes.variances)}"
+    kind = "" if model.stages else ", shapes only"
+    print(f"Wrote {path} (cases: {len(model.training)}, {sizes}{kind}).")

@@ -59,7 +59,8 @@ def false_finds(trial: InitializerTrial) -> float | None:
         return None
     scans = [phantom(n, trial.form, "empty").copy().image for n in (0, 7)]
     starts = [trial.plugin.start(trial.state, scan, trial.model, Prompt()) for scan in scans]
-    return sum(start is not None for start in starts)
+    beliefs = [1 if it.confidence is None else it.confidence.mean() for it in starts if it]
+    return sum(belief >= 0.5 for belief in beliefs)
 
 
 def off_prompt(trial: InitializerTrial) -> float:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asmfw import Array, Rings, Scene, Shape, sample_frames
+import asmfw
+from asmfw import Array, Rings, Scene, Shape
 
 _ANCHORS = 10
 
@@ -25,7 +26,7 @@ class Greys:
     def of(cls, scene: Scene, shape: Shape) -> "Greys":
         every = max(len(shape.points) // 400, 1)
         depths = shape.radius * np.array([[-0.22], [-0.15], [-0.08], [0.1], [0.2], [0.35]])
-        lines = sample_frames(
+        lines = asmfw.sample_frames(
             scene.image, shape.points[::every], shape.normals[::every, None], depths
         )
         interior = _quantile(lines[:, :3], 0.5)

@@ -38,9 +38,8 @@ class ProbabilisticFit(Optimizer):
                 squared = np.square(shape.points[:, None] - clicks).sum(axis=2).min(axis=1)
                 precision *= 1 - np.exp(-((squared / (self.influence * shape.radius) ** 2) ** 3))
             fitted = _posterior_mean(problem, modes, shape, target.points, precision)
-            missed = np.einsum("nx,nx->n", target.points - fitted.points, shape.normals)
             shape = problem.constraints.hold(fitted) if problem.constraints else fitted
-            yield FitState(shape, confidence=1 / (1 + variance + (missed / problem.step) ** 2))
+            yield FitState(shape)
 
     def _gaussians(self, scores: Array) -> tuple[Array, Array]:
         """The mean and variance of each landmark's offset, in steps."""

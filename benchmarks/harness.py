@@ -14,6 +14,13 @@ Result = TypeVar("Result")
 JITTER = (3.6, 2.0, 4.1)  # Spiegel's scatter of seeds, in mm.
 ATROPHIC = "btcv_0008"  # Kidneys of 10 ml: trained on, as a user would, but scored apart.
 
+# Run by a small process of its own: a child's peak starts at the size of whatever forked it.
+_MEASURE = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 @dataclass(frozen=True)
 class Table:
@@ -53,15 +60,11 @@ def timed(
 
 def command(*arguments: object, env: Mapping[str, str] | None = None) -> tuple[float, float]:
     """Run a program: its seconds from start to exit, and its largest process's peak MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, arguments)), stdout=subprocess.DEVNULL, env={**os.environ, **(env or {})}
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    launcher = [sys.executable, "-S", "-c", _MEASURE, *map(str, arguments)]
+    seconds, kilobytes = subprocess.check_output(
+        launcher, env={**os.environ, **(env or {})}
+    ).split()
+    return float(seconds), int(kilobytes) / 1024
 
 
 def asmfw_command(*arguments: object, env: Mapping[str, str] | None = None) -> tuple[float, float]:

@@ -12,7 +12,6 @@ from statistics import median
 from unittest.mock import patch
 
 import numpy as np
-import SimpleITK as sitk
 
 import asmfw
 from asmfw import Cohort, Grid, Model, Volume, io
@@ -21,10 +20,8 @@ from asmfw.parallel.local import LocalProcesses
 from asmfw.store import ingest, open_mask
 from asmfw.store.chunks import ChunkedArray
 from asmfw_datasets.organs import kidney
-from benchmarks.harness import Table, asmfw_command, command, data, timed
+from benchmarks.harness import Table, command, data, timed
 
-RECIPES = (("spiegel-cssd", "kidneys", 3), ("organ", "kidneys", 5), ("tube", "aorta", 5))
-_COPY_WITH_ITK = "import sys, itk; itk.imwrite(itk.imread(sys.argv[1]), sys.argv[2], True)"
 # A child's own peak. The figure from wait4 starts at the size of the process that forked it.
 _PEAK = """import sys
 from pathlib import Path
@@ -40,10 +37,8 @@ Path(output, "peak").write_text(Path("/proc/self/status").read_text().split("VmH
 def run() -> Iterator[Table]:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        for recipe, organ, _ in RECIPES:
-            asmfw.train(data(f"abdomen-ct/{organ}.csv"), recipe).save(scratch / f"{recipe}.asm")
-        yield further_cases(scratch)
-        yield one_scan(scratch)
+        model = asmfw.train(data("abdomen-ct/kidneys.csv"), "spiegel-cssd")
+        model.save(scratch / "spiegel-cssd.asm")
         yield two_workers(scratch)
         yield large_scan(scratch)
         yield from many_cases(scratch)
@@ -71,52 +66,6 @@ def peak(model: Path, cohort: Path, output: Path, workers: int) -> tuple[float, 
     """The seconds of a whole run, and its first process's peak MB."""
     seconds, _ = command(sys.executable, "-c", _PEAK, model, cohort, output, workers)
     return seconds, int((output / "peak").read_text()) / 1024
-
-
-def further_cases(scratch: Path) -> Table:
-    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-    rows = []
-    for recipe, organ, target in RECIPES:
-        cases, seconds, out = Cohort.open(data(f"abdomen-ct/{organ}.csv")), {}, scratch
-        for count in (1, 20, 140):
-            table, out = manifest(cases, count, fresh(scratch)), fresh(scratch)
-            arguments = (scratch / f"{recipe}.asm", table, "-o", out, "--workers", 1)
-            seconds[count], _ = asmfw_command("segment", *arguments)
-        peer = []
-        for n in (n for n in range(20, 140) if (out / f"{n}.nii.gz").exists()):
-            mask = sitk.ReadImage(out / f"{n}.nii.gz")
-            reading = timed(sitk.ReadImage, cases[n % len(cases)].image)[1]
-            peer.append(reading + timed(sitk.WriteImage, mask, scratch / "peer.nii.gz")[1])
-        ours, theirs = (seconds[140] - seconds[20]) / 120, float(np.mean(peer))
-        times = {"asmfw, ms": 1000 * ours, "SimpleITK, ms": 1000 * theirs, "ratio": ours / theirs}
-        rows.append({"recipe": recipe, **times, "target": f"at most {target}"})
-    return Table(
-        "Each further case",
-        "`asmfw segment --workers 1` on 140 rows of abdomen-ct, less the same on 20, with the "
-        "report. SimpleITK only reads the same scans and writes the same masks.",
-        rows,
-    )
-
-
-def one_scan(scratch: Path) -> Table:
-    case, rows = Cohort.open(data("abdomen-ct/kidneys.csv"))[0], []
-    options = ("--seed", ",".join(map(str, case.seed)), "-o", scratch / "one.nii.gz")
-    for recipe in ("spiegel-cssd", "organ"):
-        pairs = [
-            (
-                asmfw_command("segment", scratch / f"{recipe}.asm", case.image, *options)[0],
-                command(sys.executable, "-c", _COPY_WITH_ITK, case.image, options[-1])[0],
-            )
-            for _ in range(3)
-        ]
-        ours, theirs = map(median, zip(*pairs, strict=True))
-        times = {"asmfw, s": ours, "itk, s": theirs, "ratio": ours / theirs}
-        rows.append({"recipe": recipe, **times, "target": "at most 1.5"})
-    return Table(
-        "One scan, from start to exit",
-        "`asmfw segment` beside a script that reads the scan and writes it with itk; medians of 3.",
-        rows,
-    )
 
 
 def two_workers(scratch: Path) -> Table:

@@ -27,6 +27,15 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Use this running Dask scheduler instead.")
 ]
+By = Annotated[
+    str | None, Option(metavar="COLUMN", help="Test a covariate: two groups, or a number.")
+]
+Covariates = Annotated[
+    Path | None, Option(metavar="FILE", help="A CSV of `id` and further columns for --by.")
+]
+KeepSize = Annotated[
+    bool, Option("--keep-size/--remove-size", help="Whether size is part of what --by tests.")
+]
 
 
 def three_numbers(option: str, text: str | None) -> tuple[float, float, float] | None:

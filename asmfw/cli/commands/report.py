@@ -13,15 +13,9 @@ def command(
     output: Annotated[
         Path, Option("--output", "-o", metavar="PAGE.html", help="The file to write.")
     ],
-    by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Paint this covariate's effect on the surface.")
-    ] = None,
-    covariates: Annotated[
-        Path | None, Option(metavar="FILE", help="A CSV of `id` and further columns for --by.")
-    ] = None,
-    keep_size: Annotated[
-        bool, Option("--keep-size/--remove-size", help="Whether size is part of what --by tests.")
-    ] = False,
+    by: options.By = None,
+    covariates: options.Covariates = None,
+    keep_size: options.KeepSize = False,
     random_state: options.RandomState = 0,
 ) -> None:
     """Write a web page that shows a model in 3D, with its statistics."""

@@ -11,15 +11,9 @@ from asmfw.errors import InputError, about
 def command(
     model: options.ModelArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
-    by: Annotated[
-        str | None, Option(metavar="COLUMN", help="Test a covariate: two groups, or a number.")
-    ] = None,
-    covariates: Annotated[
-        Path | None, Option(metavar="FILE", help="A CSV of `id` and further columns for --by.")
-    ] = None,
-    keep_size: Annotated[
-        bool, Option("--keep-size/--remove-size", help="Whether size is part of what --by tests.")
-    ] = False,
+    by: options.By = None,
+    covariates: options.Covariates = None,
+    keep_size: options.KeepSize = False,
     permutations: Annotated[int, Option(metavar="N", min=1, max=10**6, help="For --by.")] = 9999,
     samples: Annotated[
         int, Option(metavar="N", min=0, max=10**4, help="Write this many random shapes.")

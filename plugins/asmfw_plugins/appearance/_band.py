@@ -56,7 +56,7 @@ class Band:
         else:
             self.prior = scene.probability.resampled(grid).array
             certain = (self.prior > 0.5) == self._inside
-            doubtful &= ~certain | (np.abs(self.prior - 0.5) < 0.49)
+            doubtful &= ~certain | (np.abs(self.prior - 0.5) < 0.475)
         self.voxels = np.flatnonzero(
             shape.topology.clip(Volume(doubtful, grid), shape.points).array
         )

@@ -131,7 +131,8 @@ def _look(state: Arrays, view: "View", points: Array) -> tuple[Array, Array]:
 
 
 def _cut(volume: Volume, rng: np.random.Generator) -> Volume:
-    axis, box = volume.grid.slice_axis, [slice(None)] * 3
+    axis = volume.grid.slice_axis if rng.random() < 0.6 else int(rng.integers(3))
+    box = [slice(None)] * 3
     size = volume.grid.shape[axis]
     length = int(np.ceil(rng.uniform(0.15, 0.8) * size))
     first = int(rng.integers(size - length + 1))

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from pydantic import Field
@@ -50,6 +51,7 @@ class ProbabilisticFit(Optimizer):
         return mean, second / total - mean**2 + 0.1
 
 
+@lru_cache(maxsize=12)  # A recipe's stages, and their understudies.
 def _modes_with_pose(model: LinearModel) -> Array:
     """(landmarks, 3, modes), each of unit prior variance: the shape's, and small moves of pose."""
     points, free = model.mean.points, model.mean.topology.free_axes

@@ -48,12 +48,13 @@ def make_splits(
             )
         fold_of = fold_numbers(subjects, count, random_stream(random_state, "folds"))
 
+    sizes: Sequence[int | None] = train_sizes if len(train_sizes) else (None,)
     splits = []
     for fold in range(fold_of.max() + 1):
         available, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)
         # One order for all sizes, so that each training set holds the smaller ones.
         shuffled = random_stream(random_state, "sizes", fold).permutation(available)
-        for size in [*train_sizes] or [None]:
+        for size in sizes:
             if size is not None and not 2 <= size <= len(available):
                 raise InputError(f"a training size of {size} is not from 2 to {len(available)}.")
             train = Cohort(cases[row] for row in np.sort(shuffled[:size]))

@@ -191,7 +191,9 @@ def _quiet() -> Iterator[None]:
     """Whatever Dask would log about a lost worker, we either recover from or report ourselves."""
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="distributed")
-        names = ("distributed", "distributed.client", "tornado", "asyncio", "concurrent.futures")
+        # Dask gives some inner loggers a level of their own, which their parent's does not change.
+        inner = ("distributed.client", "tornado.application")
+        names = ("distributed", "tornado", "asyncio", "concurrent.futures", *inner)
         for logger in map(logging.getLogger, names):
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL + 1)

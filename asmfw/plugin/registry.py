@@ -7,7 +7,7 @@ from functools import cache
 from importlib import metadata
 from itertools import chain
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import pluggy
 
@@ -106,6 +106,7 @@ def defect(plugin: Any) -> str | None:
     """What keeps a class from being a plugin at all."""
     if not (inspect.isclass(plugin) and issubclass(plugin, tuple(INTERFACES.values()))):
         return f"{plugin!r} is not a class of one of the five interfaces"
+    plugin = cast(type[Plugin], plugin)
     name = getattr(plugin, "name", None)
     if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name)):
         return f"{plugin.__name__} needs a `name` of letters, digits and hyphens"

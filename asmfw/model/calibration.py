@@ -11,6 +11,7 @@ from asmfw.arrays import Array, Arrays
 from asmfw.errors import about
 from asmfw.evaluation.metrics import dice
 from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.isosurface import isosurface, smooth_field
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.cases import TrainingCase
@@ -73,7 +74,7 @@ class _Rehearsal:
         rng, last = random_stream(self.random_state, "rehearsal", number), understudy.stages[-1]
         with about(f"case {case.id}"):
             subject = Subject.read(case, shape, last.step)
-            subject = subject.augmented(rng) if repeated else subject
+            subject = subject.augmented(rng) if repeated and error != 1 else subject
             if error < 0:
                 inverted = Volume(-subject.crop.array.astype(np.float32), subject.crop.grid)
                 subject = replace(subject, crop=inverted)
@@ -81,12 +82,18 @@ class _Rehearsal:
             signs = read_signs(fit, last, understudy.model, self.typical[fold])
         probability = fit.state.probability if self.mask == "probability" else None
         mask = make_mask(fit.state.shape, probability, subject.crop.grid, Constraints())
+        # A tube's label has caps that are no wall, so its landmarks stand for it.
+        truth = (
+            isosurface(smooth_field(subject.mask))
+            if shape.topology.kind == "surface"
+            else subject.shape
+        )
         return {
             "usual": error == 1,
             "dice": dice(mask, subject.mask),
             "signs": signs.overall,
             "doubt": signs.doubt,
-            "misses": subject.shape.distance_to(fit.state.shape.points),
+            "misses": truth.distance_to(fit.state.shape.points),
         }
 
 
@@ -121,7 +128,9 @@ def _uncertainty_model(trials: list[dict[str, Any]]) -> dict[str, Array]:
     """A landmark's miss, from its usual miss, its own doubt and the whole fit's."""
     from scipy.optimize import nnls
 
-    near = [it for it in trials if it["usual"] or it["dice"] > 0.7]
+    # Failed fits are for the predicted Dice to catch: their misses would swamp the others'.
+    floor = np.percentile([it["dice"] for it in trials if it["usual"]], 25)
+    near = [it for it in trials if it["dice"] >= floor]
     misses, doubt = (np.array([it[key] for it in near]) for key in ("misses", "doubt"))
     usual = np.median(misses, axis=0)
     design = np.concatenate([uncertainty_terms(usual, it) for it in doubt])

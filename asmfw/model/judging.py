@@ -21,8 +21,8 @@ class Verdict:
     doubts: list[str]
     quality: float | None = None
     uncertainty: Array | None = None
-    poor: bool = False
-    """Whether the predicted quality is among the doubts."""
+    improvable: bool = False
+    """Whether the predicted quality is far enough below the usual to try another start."""
 
 
 def judge(model: "Model", fit: Fit, mask: Volume, scan: Grid) -> Verdict:
@@ -45,10 +45,12 @@ def judge(model: "Model", fit: Fit, mask: Volume, scan: Grid) -> Verdict:
     signs = read_signs(fit, model.stages[-1], model.stages[0].model, typical)
     quality = predicted_dice(calibration, signs.overall)
     usual = float(calibration["usual_dice"])
-    if poor := bool(quality < np.clip(1 - 1.6 * (1 - usual), 0.8, 0.87)):
+    if quality < np.clip(1 - 1.6 * (1 - usual), 0.8, 0.87):
         doubts.append(f"its predicted Dice is {quality:.2f}, where {usual:.2f} is usual")
     terms = uncertainty_terms(calibration["usual_misses"], signs.doubt)
-    return Verdict(doubts, quality, terms @ calibration["uncertainty"], poor)
+    return Verdict(
+        doubts, quality, terms @ calibration["uncertainty"], 1 - quality > 1.3 * (1 - usual)
+    )
 
 
 def _on_another_scale(levels: Array, training: Array) -> bool:

@@ -26,7 +26,7 @@ from asmfw.plugin.values import Example, Map
 Mapper: TypeAlias = Callable[[str], Map]
 """Gives a map that reports its progress under a task's name."""
 
-_FOLDS = 2
+_FEW_SUBJECTS = 12
 _MOST_SCANS = 120  # That an initializer learns from: whole scans give large samples.
 
 
@@ -85,7 +85,9 @@ class Trainer:
         subjects = subject_numbers([case.case for case in self.cases])
         if subjects.max() == 0:  # With one subject, cases are all there is to hold out.
             subjects = np.arange(len(self.cases))
-        return fold_numbers(subjects, _FOLDS, random_stream(self.random_state, "understudies"))
+        # Half of a few subjects would train understudies far worse than the real stages.
+        count = 2 if subjects.max() + 1 >= _FEW_SUBJECTS else 4
+        return fold_numbers(subjects, count, random_stream(self.random_state, "understudies"))
 
     def shape_model(self, plugin: ShapeModel, without: int | None = None) -> LinearModel:
         if (key := (repr(plugin), without)) not in self._models:
@@ -115,7 +117,7 @@ class Trainer:
         ]
         last_rehearsed = len(steps) if recipe.rehearsals else max(cascades, default=-1)
         if last_rehearsed >= 0:
-            models = [self.shape_model(first, fold) for fold in range(_FOLDS)]
+            models = [self.shape_model(first, fold) for fold in range(self.folds.max() + 1)]
             self.understudies = [Understudy(recipe.initializers, model) for model in models]
         return tuple(
             self._stage(stage, steps, number, understudied=number < last_rehearsed)
@@ -136,7 +138,7 @@ class Trainer:
         items = [(*it, copies) for it in zip(self.cases, self.shapes, self.folds, strict=True)]
         samples = self.mapper(f"sampling {name}")(sampler, items)
 
-        left_out = [None, *range(_FOLDS)] if understudied else [None]
+        left_out = [None, *range(self.folds.max() + 1)] if understudied else [None]
         sets = [
             [sample for row in np.flatnonzero(self.folds != fold) for sample in samples[row]]
             for fold in left_out

@@ -1,7 +1,7 @@
 """Segmenting one scan: mirror, start, fit, make the mask, and judge it."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,9 +20,10 @@ from asmfw.plugin.values import FitState
 if TYPE_CHECKING:
     from asmfw.model.model import Model
 
-_ATTEMPTS = 4
+_ATTEMPTS = 5
 _ASTRAY = 0.3  # In radii: how much nearer to the corrections steering must bring the mask.
-_HOPELESS = 0.5
+_DRIFT = 1.0  # In radii: a fit that ends further from its start has found something else.
+_HOPELESS, _CONVINCING = 0.55, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
         starts(initializers, seen, model.stages[0].model, prompt), _ATTEMPTS
     ):
         attempts.append(_attempt(model, seen, start, constraints))
-        if not attempts[-1].verdict.poor:
+        if attempts[-1].promise >= _CONVINCING and not attempts[-1].verdict.improvable:
             break
     best = max(attempts, key=lambda it: it.promise, default=None)
     # A user's click or drawing says that the structure is there.
@@ -60,7 +61,7 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
     if verdict.quality is not None:
         measures["quality"] = verdict.quality
     doubts = verdict.doubts
-    if best.promise < (1 + _HOPELESS) / 2 and not doubts and not constraints:
+    if best.promise < _CONVINCING and not doubts and not constraints:
         doubts = ["the search was not sure that this is the structure"]
     return Segmentation(
         status="review" if doubts else "ok",
@@ -87,6 +88,12 @@ def _attempt(model: "Model", scan: Volume, start: FitState, constraints: Constra
     promise = 1.0 if start.confidence is None else float(start.confidence.mean())
     if verdict.quality is not None:
         promise *= verdict.quality / max(float(model.calibration["usual_dice"]), 0.1)
+    drift = np.linalg.norm(fit.state.shape.points.mean(axis=0) - start.shape.points.mean(axis=0))
+    if drift > _DRIFT * start.shape.radius and not constraints:
+        verdict = replace(
+            verdict, doubts=[*verdict.doubts, f"it ended {drift:.0f} mm from its start"]
+        )
+        promise *= _HOPELESS
     return _Attempt(fit, crop, patch, verdict, promise)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from asmfw import Array, Arrays, FitState, Initializer, LinearModel, Prompt, Shape, Volume
+from asmfw_plugins.initializer._placing import mean_at
 
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View
@@ -112,13 +113,15 @@ class Auto(Initializer):
         centres = votes @ centres / votes.sum(axis=1, keepdims=True)
         belief, refined = _look(state, view, centres)
         belief *= view.grid.contains(centres)
-        centres, mean = (centres + refined) / 2, model.mean
+        centres = (centres + refined) / 2
         untried = (belief >= self.threshold) | (len(drawn) > 0)
         for n in np.argsort(-belief * votes.sum(axis=1), kind="stable"):
             if untried[n]:
                 untried &= np.linalg.norm(centres - centres[n], axis=1) > _NEAR * radius
-                shape = mean.with_points(mean.points - mean.centroid + centres[n])
-                yield FitState(shape, confidence=np.full(len(mean.points), float(belief[n])))
+                confidence = np.full(len(model.mean.points), float(belief[n]))
+                # A start that is too large slides onto a neighbour more often than a small one.
+                for size in (1.0, 0.7) if belief[n] > 0.5 else (1.0,):
+                    yield FitState(mean_at(model, centres[n], size), confidence=confidence)
 
 
 def _look(state: Arrays, view: "View", points: Array) -> tuple[Array, Array]:

@@ -1,7 +1,13 @@
 """A start from one click."""
 
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import PositiveFloat
+
 from asmfw import Arrays, FitState, Initializer, LinearModel, Prompt, Volume
 from asmfw_plugins._references import SPIEGEL
+from asmfw_plugins.initializer._placing import mean_at
 
 
 class Seed(Initializer):
@@ -12,9 +18,18 @@ class Seed(Initializer):
     topologies = ("surface",)
     needs = "a seed near the structure's centre (--seed X,Y,Z)"
 
+    other_sizes: tuple[PositiveFloat, ...] = ()
+    """Multiples of the mean size to start from next, if the first fit is doubtful."""
+
     def accepts(self, prompt: Prompt) -> bool:
         return prompt.seed is not None
 
     def start(self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt) -> FitState:
-        mean = model.mean
-        return FitState(mean.with_points(mean.points - mean.centroid + prompt.seed))
+        return FitState(mean_at(model, np.asarray(prompt.seed)))
+
+    def alternatives(
+        self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt
+    ) -> Iterator[FitState]:
+        return (
+            FitState(mean_at(model, np.asarray(prompt.seed), size)) for size in self.other_sizes
+        )

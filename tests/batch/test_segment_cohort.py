@@ -50,7 +50,7 @@ def test_masks_table_and_report(study, out):
         label = io.read_label(study.folder / f"kept-label{n}.nii.gz")
         assert dice(io.read_label(out / f"k{n}.nii.gz"), label) > 0.85
     assert masks(out) == study.expected
-    assert "k4" in (out / "report.html").read_text()
+    assert "k4" in (out / "report.html").read_text(encoding="utf-8")
 
 
 def test_bad_cases_fail_alone_and_an_absent_one_has_no_mask(study, run, out):

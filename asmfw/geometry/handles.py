@@ -9,7 +9,6 @@ from itertools import permutations, product
 
 import numpy as np
 from scipy import ndimage
-from scipy.sparse.csgraph import connected_components
 
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Box, Grid
@@ -77,7 +76,7 @@ def _without_handles(voxels: Array, axes: Array) -> Array:
 def _surface_topology(field: Volume) -> tuple[int, int]:
     """The number of pieces of the isosurface, and that number less its handles."""
     surface = isosurface(field)
-    pieces = connected_components(surface.topology.neighbour_mean, return_labels=False)
+    pieces = int(surface.topology.parts.max()) + 1
     return pieces, (2 * len(surface.points) - len(surface.topology.faces)) // 4
 
 

@@ -114,10 +114,7 @@ def _tidied(shape: Shape, project: Callable[[Shape], Shape]) -> Shape:
 
 def pieces_of(shape: Shape) -> tuple[Array, int]:
     """Which piece of a closed mesh each vertex is in, and the count of pieces less handles."""
-    from scipy.sparse.csgraph import connected_components
-
-    _, pieces = connected_components(shape.topology.neighbour_mean)
-    return pieces, (2 * len(shape.points) - len(shape.topology.faces)) // 4
+    return shape.topology.parts, (2 * len(shape.points) - len(shape.topology.faces)) // 4
 
 
 def _largest(shape: Shape, count: int) -> Shape:

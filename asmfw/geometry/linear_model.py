@@ -49,6 +49,10 @@ class LinearModel:
         """The basis, each column scaled to one standard deviation."""
         return self.basis * np.sqrt(self.variances).astype(np.float32)
 
+    def mean_at(self, centre: Array, size: float = 1.0) -> Shape:
+        """The mean shape, at `size` times its size, with its centroid on `centre`."""
+        return self.mean.with_points(size * (self.mean.points - self.mean.centroid) + centre)
+
     def truncated(self, modes: int) -> "LinearModel":
         return LinearModel(self.mean, self.basis[:, :modes], self.variances[:modes])
 

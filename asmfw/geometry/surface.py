@@ -1,7 +1,6 @@
 """Landmarks on a closed triangle mesh, of any genus and any number of parts."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -40,13 +39,6 @@ class Surface(Topology):
         counts = np.bincount(self.parts)
         centres = np.stack([np.bincount(self.parts, x) / counts for x in points.T], axis=1)
         return float(np.linalg.norm(points - centres[self.parts]) / np.sqrt(len(points)))
-
-    @cached_property
-    def parts(self) -> Array:
-        """Which separate piece (landmarks,) each landmark belongs to."""
-        from scipy.sparse.csgraph import connected_components
-
-        return connected_components(self.neighbour_mean)[1]
 
     def prompt(self, points: Array) -> Prompt:
         return Prompt(seed=volume_and_centroid(points, self.faces)[1])

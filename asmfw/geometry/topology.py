@@ -91,3 +91,10 @@ class Topology(ABC):
         degree = np.diff(joined.indptr)
         joined.data[:] = np.repeat(1 / np.maximum(degree, 1), degree)
         return joined
+
+    @cached_property
+    def parts(self) -> Array:
+        """Which separate piece (landmarks,) each landmark belongs to."""
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.neighbour_mean)[1]

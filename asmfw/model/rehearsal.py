@@ -65,9 +65,8 @@ class Understudy:
             normal = topology.frame(subject.shape.points)[2]
             miss -= (miss @ normal) * normal
         prompt = replace(prompt, seed=np.asarray(prompt.seed) + miss)
-        mean = self.model.mean
         # A trained initializer has seen this case, so the mean shape on the seed stands in for it.
-        start = FitState(mean.with_points(mean.points - mean.centroid + prompt.seed))
+        start = FitState(self.model.mean_at(np.asarray(prompt.seed)))
         usable: list[tuple[Initializer, Arrays]] = [
             (it, {})
             for it in self.initializers

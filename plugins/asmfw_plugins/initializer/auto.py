@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import Field
 
 from asmfw import Array, Arrays, FitState, Initializer, LinearModel, Prompt, Shape, Volume
-from asmfw_plugins.initializer._placing import mean_at
 
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View
@@ -121,7 +120,7 @@ class Auto(Initializer):
                 confidence = np.full(len(model.mean.points), float(belief[n]))
                 # A start that is too large slides onto a neighbour more often than a small one.
                 for size in (1.0, 0.7) if belief[n] > 0.5 else (1.0,):
-                    yield FitState(mean_at(model, centres[n], size), confidence=confidence)
+                    yield FitState(model.mean_at(centres[n], size), confidence=confidence)
 
 
 def _look(state: Arrays, view: "View", points: Array) -> tuple[Array, Array]:

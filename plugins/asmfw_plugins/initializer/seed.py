@@ -7,7 +7,6 @@ from pydantic import PositiveFloat
 
 from asmfw import Arrays, FitState, Initializer, LinearModel, Prompt, Volume
 from asmfw_plugins._references import SPIEGEL
-from asmfw_plugins.initializer._placing import mean_at
 
 
 class Seed(Initializer):
@@ -25,11 +24,9 @@ class Seed(Initializer):
         return prompt.seed is not None
 
     def start(self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt) -> FitState:
-        return FitState(mean_at(model, np.asarray(prompt.seed)))
+        return FitState(model.mean_at(np.asarray(prompt.seed)))
 
     def alternatives(
         self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt
     ) -> Iterator[FitState]:
-        return (
-            FitState(mean_at(model, np.asarray(prompt.seed), size)) for size in self.other_sizes
-        )
+        return (FitState(model.mean_at(np.asarray(prompt.seed), size)) for size in self.other_sizes)

@@ -1,6 +1,5 @@
 """The voxels round a shape that are worth classifying, and what each of them sees."""
 
-import itertools
 from functools import cached_property
 
 import numpy as np
@@ -10,30 +9,26 @@ from asmfw_plugins.appearance._band_kernel import nearest_landmarks
 from asmfw_plugins.appearance._context import (
     Greys,
     anchors,
-    blur_along_normals,
     drawing_style,
-    places,
+    situation,
     spread,
 )
 
 
-def _stencil(depths: tuple[float, ...], aside: float = 0.0, *, corners: bool = False) -> Array:
-    """Offsets in steps: along the normal, and across it."""
-    around = [(1, 1), (1, -1), (-1, 1), (-1, -1)] if corners else [(1, 0), (-1, 0), (0, 1), (0, -1)]
-    across = aside * np.array(around) if aside else np.zeros((1, 2))
-    return np.array([(depth, *side) for depth, side in itertools.product(depths, across)])
+def _along(*depths: float) -> list[tuple[float, ...]]:
+    return [(depth, 0, 0) for depth in depths]
 
 
-_FINE = np.vstack(
-    [
-        _stencil((0, -1, 1, -2, 2, -3, 3, -4.5, 4.5)),
-        _stencil((0, -1.5, 1.5), 1.5),
-        _stencil((0, -2, 2), 2.2, corners=True),
-    ]
-)
-_CENTRAL = 13  # The first of those, which are also shown in the interior's own greys.
-_COARSE = np.vstack([_stencil((0, -4, 4, -7, 7, 11)), _stencil((-3, 0, 4), 5.5)])
-_EARLIER = np.vstack([_stencil((0, -1.5, 1.5, -4, 4)), _stencil((0,), 3.0)])
+def _aside(distance: float, *depths: float) -> list[tuple[float, ...]]:
+    sides = [(distance, 0), (-distance, 0), (0, distance), (0, -distance)]
+    return [(depth, *side) for depth in depths for side in sides]
+
+
+# Offsets from a voxel, in steps, along its nearest landmark's normal and two tangents.
+_CENTRAL = _along(0, -1, 1, -2, 2)
+_FINE = np.array([*_CENTRAL, *_along(-3.5, 3.5), *_aside(1.3, -1.3, 1.3), *_aside(3, 0, -3)])
+_COARSE = np.array([*_along(0, -4, 4, 8), *_aside(5, 0)])
+_EARLIER = np.array([*_along(0, -1.5, 1.5, -4, 4), *_aside(3, 0)])
 
 
 class Band:
@@ -77,7 +72,7 @@ class Band:
         distance = side * np.sqrt(np.abs(self._squared.ravel()[voxels])) / scene.step
         columns = [
             self._greys.wide(fine),
-            self._greys.narrow(fine[:, :_CENTRAL]),
+            self._greys.narrow(fine[:, : len(_CENTRAL)]),
             sample_frames(self._blurred, points, frames, _COARSE),
             np.stack([np.tanh(height), height / 3, distance / 3], axis=1, dtype=np.float32),
             self._by_landmark[landmark],
@@ -109,6 +104,4 @@ class Band:
         scene, shape = self.scene, self.shape
         lines = self._greys.wide(scene.along_normals(shape, 4))
         style, lines = drawing_style(shape, lines[:, 2:6]), lines[:, ::2]
-        return np.hstack(
-            [spread(shape, lines, 2), style, places(shape), blur_along_normals(scene, shape)]
-        )
+        return np.hstack([spread(shape, lines, 2), style, situation(scene, shape)])

@@ -58,18 +58,18 @@ def anchors(shape: Shape) -> Array:
     return shape.points[(shares * len(shape.points)).astype(int)]
 
 
-def places(shape: Shape) -> Array:
-    """Where on the shape each landmark is (landmarks, n): its distances from the anchors."""
+def situation(scene: Scene, shape: Shape) -> Array:
+    """What geometry alone says of each landmark (landmarks, n).
+
+    That is its distances from the anchors, which tell where on the shape it is, and how thick
+    the scan's voxels are along its normal.
+    """
     from scipy.spatial.distance import cdist
 
     distances = cdist(shape.points, anchors(shape))
-    return (2 * distances / distances.mean() - 2).astype(np.float32)
-
-
-def blur_along_normals(scene: Scene, shape: Shape) -> Array:
-    """How thick the scan's voxels are along each normal (landmarks, 1), in steps."""
-    extents = shape.normals @ scene.image.grid.affine[:3, :3]
-    return np.log(np.linalg.norm(extents, axis=1, keepdims=True) / scene.step).astype(np.float32)
+    thickness = np.linalg.norm(shape.normals @ scene.image.grid.affine[:3, :3], axis=1)
+    columns = [2 * distances / distances.mean() - 2, np.log(thickness / scene.step)]
+    return np.column_stack(columns).astype(np.float32)
 
 
 def drawn_landmarks(shape: Shape) -> Array:

@@ -8,11 +8,10 @@ from pydantic import Field
 from asmfw import AppearanceModel, Array, Arrays, Example, Scene, Shape
 from asmfw_plugins.appearance._context import (
     Greys,
-    blur_along_normals,
     drawing_style,
     drawn_landmarks,
     log_softmax,
-    places,
+    situation,
     spread,
 )
 
@@ -88,11 +87,7 @@ def _features(scene: Scene, shape: Shape) -> Array:
     unevenness = spread(shape, np.abs(own - near)[:, ::2], 1)
     wider = spread(shape, np.hstack([near[:, ::2], narrow[:, ::2]]), 5)
     overall = np.broadcast_to(own[:, 1::3].mean(axis=0), (len(own), 6))
-    context = (
-        drawing_style(shape, own[:, _SEEN - 2 : _SEEN + 2]),
-        places(shape),
-        blur_along_normals(scene, shape),
-    )
+    context = drawing_style(shape, own[:, _SEEN - 2 : _SEEN + 2]), situation(scene, shape)
     return np.hstack([own, narrow[:, 2:-2], near, 3 * unevenness, wider, overall, *context])
 
 

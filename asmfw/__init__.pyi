@@ -58,6 +58,7 @@ from .io import read_volume as read_volume
 from .io import to_itk as to_itk
 from .io import write_mask as write_mask
 from .io import write_volume as write_volume
+from .model.augmentation import random_appearance as random_appearance
 from .model.model import Model as Model
 from .model.model import TrainingShape as TrainingShape
 from .model.segmentation import Segmentation as Segmentation

@@ -35,8 +35,7 @@ class Subject:
         return cls(case.crop_for(finest_step, solid=solid), shape, case.truth(shape))
 
     def augmented(self, rng: np.random.Generator) -> "Subject":
-        image = self.crop.smoothed(0.0)
-        image = random_appearance(image, self.mask, self.shape, rng)
+        image = random_appearance(self.crop, self.mask, self.shape, rng)
         shape, mask = self.shape, self.mask
         if shape.topology.kind == "rings" and rng.random() < 0.5:
             # Some people draw a wall more generously than others, which their end contours show.

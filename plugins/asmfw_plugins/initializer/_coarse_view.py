@@ -65,9 +65,9 @@ class View:
         waves = np.sin(_BALL @ rng.normal(0, 0.7, (3, 3)))
         bent = np.concatenate([axes, rng.normal(0, 0.15, (count, 3, 3))], axis=1)
         greys = self._sampled(points, bent, np.hstack([_BALL, waves]))
-        gain, level, noise, tone = rng.normal(0, (0.2, 0.2, 0.25, 0.25), (count, 4)).T[..., None]
+        gain, level, noise, tone = rng.normal(0, (0.15, 0.15, 0.18, 0.18), (count, 4)).T[..., None]
         greys = np.exp(gain) * (greys + tone * np.maximum(greys, 0)) + level
-        return greys + noise * rng.normal(size=greys.shape), axes
+        return greys + noise * rng.standard_normal(greys.shape, np.float32), axes
 
     def _sampled(self, points: Array, axes: Array, offsets: Array) -> Array:
         images = ((self.image, _NEAR_STEP), (self.blurred, _FAR_STEP))

@@ -6,21 +6,30 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from asmfw import Array, Arrays, FitState, Initializer, LinearModel, Prompt, Shape, Volume
+from asmfw import (
+    Array,
+    Arrays,
+    FitState,
+    Initializer,
+    LinearModel,
+    Prompt,
+    Shape,
+    Volume,
+    random_appearance,
+)
 
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View
 
-_NEAR = 0.55  # In radii: places this close to the centre count as the structure.
-_BLOCK = 4096
-_COPIES = 12
+_COPIES = 24
 _HIDDEN = (128, 64)
 
 
 class Auto(Initializer):
     """A small neural network looks over a coarse copy of the whole scan for the centre.
 
-    It sees far enough round each place to tell left from right.
+    Each place says whether the centre is near, and votes for where it is. A look-alike in the
+    wrong part of the body, or on the wrong side, lacks the votes.
     """
 
     name = "auto"
@@ -29,8 +38,8 @@ class Auto(Initializer):
     needs = "nothing"
 
     threshold: float = Field(0.05, gt=0, lt=1)
-    """Below this probability at the best place, the structure is absent."""
-    batches: int = Field(10_000, ge=1)
+    """Below this belief in the best place, the structure is absent."""
+    batches: int = Field(20_000, ge=1)
     """How long it trains, however many cases there are."""
 
     def accepts(self, prompt: Prompt) -> bool:
@@ -41,17 +50,13 @@ class Auto(Initializer):
         from asmfw_plugins.initializer._coarse_view import View, coarse_copy
 
         coarse, centre = coarse_copy(scan, radius), shape.centroid
+        mask = shape.mask(coarse.grid)
         features, offsets = [], []
         for copy in range(_COPIES):
+            varied = random_appearance(coarse, mask, shape, rng, neighbours=4) if copy else coarse
             # Every other copy is cut short, as scans of a smaller region are.
-            view = View(_cut(coarse, rng) if copy % 2 else coarse, radius)
-            near = centre + radius * rng.normal(0, 1, (500, 3)) * rng.choice(
-                [0.25, 0.5, 1.2], (500, 1)
-            )
-            # The same organ on the other side is the likeliest mistake, so it is shown often.
-            across = near[:250] + np.outer(rng.uniform(-6, 6, 250), (radius, 0, 0))
-            points = np.vstack([near, across, rng.choice(view.places(), 750)])
-            points = points[view.grid.contains(points)]
+            view = View(_cut(varied, rng) if copy % 2 else varied, radius)
+            points = _training_places(view, centre, rng)
             greys, axes = view.varied_features(points, rng)
             features.append(packed(greys))
             aim = np.linalg.solve(axes.transpose(0, 2, 1), (centre - points)[..., None])[..., 0]
@@ -63,20 +68,14 @@ class Auto(Initializer):
         }
 
     def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
-        from asmfw_plugins._network import BATCH, sigmoid, train
-
-        def gradient(outputs: Array, offsets: Array) -> Array:
-            distance = np.linalg.norm(offsets, axis=1, keepdims=True)
-            aim = np.clip(4 * (outputs[:, 1:] - offsets), -1, 1) * (distance < 2 * _NEAR)
-            # Places at the edge of "near" may go either way.
-            clear = (distance < _NEAR) | (distance > 1.5 * _NEAR)
-            return np.hstack([(sigmoid(outputs[:, :1]) - (distance < _NEAR)) * clear, aim])
+        from asmfw_plugins._network import BATCH, train
+        from asmfw_plugins.initializer._votes import OUTPUTS, gradient
 
         features, offsets = (
             np.concatenate([it[key] for it in samples]) for key in ("features", "offsets")
         )
-        epochs = BATCH * self.batches / len(features)
-        network = train(features, offsets, gradient, widths=(*_HIDDEN, 4), epochs=epochs, rng=rng)
+        widths, epochs = (*_HIDDEN, OUTPUTS), BATCH * self.batches / len(features)
+        network = train(features, offsets, gradient, widths=widths, epochs=epochs, rng=rng)
         return {**network, "radius": samples[0]["radius"]}
 
     def start(
@@ -94,42 +93,27 @@ class Auto(Initializer):
     def _starts(
         self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt
     ) -> Iterator[FitState]:
-        from scipy.spatial.distance import cdist
-
         from asmfw_plugins.initializer._coarse_view import View, coarse_copy
+        from asmfw_plugins.initializer._votes import candidates
 
         radius = float(state["radius"])
         view = View(coarse_copy(scan, radius), radius)
-        places, drawn = view.places(), np.concatenate([prompt.points, *prompt.contours])
-        if len(drawn):  # What the user drew is on the structure, so it is there, and near.
-            distance = cdist(places, drawn[:: len(drawn) // 50 + 1]).max(axis=1)
-            places = places[distance <= max(1.7 * radius, distance.min() + 0.5 * radius)]
-        probability, centres = _look(state, view, places)
-        best = np.argsort(-probability, kind="stable")[:60]
-        probability, centres = probability[best], centres[best]
-        # A true centre gets the votes of the places round it, and is itself convincing.
-        votes = (cdist(centres, centres) < _NEAR * radius) * (probability + 1e-9)
-        centres = votes @ centres / votes.sum(axis=1, keepdims=True)
-        belief, refined = _look(state, view, centres)
-        belief *= view.grid.contains(centres)
-        centres = (centres + refined) / 2
-        untried = (belief >= self.threshold) | (len(drawn) > 0)
-        for n in np.argsort(-belief * votes.sum(axis=1), kind="stable"):
-            if untried[n]:
-                untried &= np.linalg.norm(centres - centres[n], axis=1) > _NEAR * radius
-                confidence = np.full(len(model.mean.points), float(belief[n]))
+        drawn = np.concatenate([prompt.points, *prompt.contours])
+        for centre, belief in candidates(state, view, drawn):
+            if belief >= self.threshold or len(drawn):
+                confidence = np.full(len(model.mean.points), belief)
                 # A start that is too large slides onto a neighbour more often than a small one.
-                for size in (1.0, 0.7) if belief[n] > 0.5 else (1.0,):
-                    yield FitState(model.mean_at(centres[n], size), confidence=confidence)
+                for size in (1.0, 0.7) if belief > 0.5 else (1.0,):
+                    yield FitState(model.mean_at(centre, size), confidence=confidence)
 
 
-def _look(state: Arrays, view: "View", points: Array) -> tuple[Array, Array]:
-    """For each point: the probability that the centre is near, and where it would be."""
-    from asmfw_plugins._network import predict, sigmoid
-
-    blocks = [points[at : at + _BLOCK] for at in range(0, len(points), _BLOCK)]
-    outputs = np.concatenate([predict(state, view.features(block)) for block in blocks])
-    return sigmoid(outputs[:, 0]), points + view.radius * outputs[:, 1:]
+def _training_places(view: "View", centre: Array, rng: np.random.Generator) -> Array:
+    spreads = view.radius * rng.choice([0.25, 0.5, 1.2], (170, 1))
+    near = centre + spreads * rng.normal(size=(len(spreads), 3))
+    # The same organ on the other side is the likeliest mistake, so it is shown often.
+    across = near[::2] + np.outer(rng.uniform(-6, 6, len(near[::2])), (view.radius, 0, 0))
+    points = np.vstack([near, across, rng.choice(view.places(), 4 * len(near))])
+    return points[view.grid.contains(points)]
 
 
 def _cut(volume: Volume, rng: np.random.Generator) -> Volume:

@@ -48,8 +48,9 @@ def _outlines(mask: Volume) -> Iterator[Array]:
     from scipy import ndimage
 
     axis = _drawing_axis(mask)
-    for index, plane in enumerate(np.moveaxis(mask.array, axis, 0)):
-        pieces, _ = ndimage.label(ndimage.binary_fill_holes(plane), np.ones((3, 3)))
+    planes = np.moveaxis(mask.array, axis, 0)
+    for index in np.flatnonzero(planes.any(axis=(1, 2))).tolist():
+        pieces, _ = ndimage.label(ndimage.binary_fill_holes(planes[index]), np.ones((3, 3)))
         for number, block in enumerate(ndimage.find_objects(pieces), start=1):
             width, length = sorted(pieces[block].shape)
             if width == 1 and length > 4:

@@ -8,8 +8,8 @@ from asmfw.parallel.executor import KILLED, Lost, WorkerError
 
 ATTEMPTS = 3
 """An item is given up after this many deaths. From the second attempt on, it runs alone."""
-_BATCH_SECONDS = 0.1
-"""Items much quicker than this travel together, to spare the scheduler."""
+_BATCH_SECONDS = 0.5
+"""Quicker items travel together, since Dask spends several milliseconds on each task."""
 
 
 def case_id(item: Any) -> Hashable | None:

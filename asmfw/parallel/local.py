@@ -18,8 +18,13 @@ _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10
 _STARTED_AT_ONCE = 2
 _SETTINGS: dict[str, Any] = {
+    # Nobody reads these measurements, and taking them costs the workers' own cores.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.client.scheduler-info-interval": "1h",
+    "distributed.scheduler.active-memory-manager.start": False,
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.worker-ttl": None,
     "distributed.scheduler.idle-timeout": None,
@@ -90,6 +95,7 @@ class LocalProcesses(Executor):
             host=_LOOPBACK,
             dashboard_address=f"{_LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},
+            scheduler_sync_interval="1h",
             silence_logs=False,
         )
         enter(local)

@@ -11,6 +11,12 @@ from contextlib import suppress
 from typing import Any
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_REUSE_MEMORY = (
+    f"glibc.malloc.mmap_threshold={32 * 2**20}",
+    f"glibc.malloc.trim_threshold={128 * 2**20}",
+    "glibc.malloc.hugetlb=1",
+)
+"""By default glibc hands back each case's arrays, and the next case faults them in page by page."""
 BROKEN = 70
 """The exit status of a child in which a call raised."""
 
@@ -21,7 +27,7 @@ class Child:
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=_environment(),
             start_new_session=True,  # Ctrl-C reaches only the parent, which then stops it.
         )
 
@@ -42,6 +48,13 @@ class Child:
         self.process.kill()
         with suppress(OSError), self.process:
             pass
+
+
+def _environment() -> dict[str, str]:
+    # The last setting of a name wins, so the user's own follow ours.
+    tunables = ":".join(filter(None, [*_REUSE_MEMORY, os.environ.get("GLIBC_TUNABLES")]))
+    ours = {"PYTHONPATH": os.pathsep.join(sys.path), "GLIBC_TUNABLES": tunables}
+    return os.environ | _ONE_THREAD | ours
 
 
 def _serve() -> None:

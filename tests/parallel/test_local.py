@@ -10,6 +10,7 @@ import pytest
 import asmfw
 from asmfw import InputError
 from asmfw.batch import segment_cohort
+from asmfw.parallel.child import Child
 from asmfw.parallel.executor import WorkerError, open_executor
 from asmfw.parallel.local import LocalProcesses
 from asmfw.pipeline.fingerprint import fingerprint
@@ -50,6 +51,18 @@ def test_workers_use_one_thread(pool):
         return {library["num_threads"] for library in threadpoolctl.threadpool_info()}
 
     assert mapped(pool, threads, range(2)) == [{1}, {1}]
+
+
+def test_the_users_own_allocator_settings_come_last(monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=0")
+    child = Child()
+    try:
+        child.send(os.getenv, "GLIBC_TUNABLES")
+        settings = dict(setting.split("=") for setting in child.receive().split(":"))
+    finally:
+        child.stop()
+    assert settings["glibc.malloc.hugetlb"] == "0"
+    assert "glibc.malloc.trim_threshold" in settings
 
 
 def test_errors_arrive_as_they_were_raised(pool, capfd):

@@ -1,3 +1,4 @@
+import locale
 import shutil
 
 import nibabel as nib
@@ -27,7 +28,7 @@ def test_an_oblique_series_is_sorted_by_position_and_rescaled(tmp_path, capfd, c
 
 
 def test_a_jpeg_series_is_decoded(tmp_path):
-    voxels = noise((40, 48, 3))
+    voxels, own_locale = noise((40, 48, 3)), locale.setlocale(locale.LC_ALL)
     for path in save_dicom(tmp_path, voxels):
         writer = sitk.ImageFileWriter()
         writer.KeepOriginalImageUIDOn()
@@ -35,8 +36,10 @@ def test_a_jpeg_series_is_decoded(tmp_path):
         writer.SetFileName(str(path))
         writer.UseCompressionOn()
         writer.Execute(sitk.ReadImage(path))
+        locale.setlocale(locale.LC_ALL, own_locale)  # ITK's DICOM writer leaves it at "C".
         assert "JPEG" in pydicom.dcmread(path).file_meta.TransferSyntaxUID.name
     np.testing.assert_array_equal(io.read_volume(tmp_path).array, voxels)
+    assert locale.setlocale(locale.LC_ALL) == own_locale
 
 
 @pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])

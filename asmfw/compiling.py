@@ -5,8 +5,9 @@ functions it calls belong in one file. Import that file where it is used, not at
 a plugin: listing plugins must not load Numba.
 """
 
+import logging
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -21,8 +22,13 @@ def compiled(function: Function) -> Function:
     """Compile a function that other compiled code calls, or that writes to its arguments."""
     import numba
 
-    options = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, options(function))
+    machine_code = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    if not numba.config.DISABLE_JIT:
+        try:
+            machine_code.enable_caching()
+        except RuntimeError:  # As in a container with a read-only home.
+            _warn_of_no_cache()
+    return cast(Function, machine_code)
 
 
 def kernel(function: Function) -> Function:
@@ -37,6 +43,14 @@ def kernel(function: Function) -> Function:
         return machine_code(*map(_read_only, arguments))
 
     return cast(Function, call)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    logging.getLogger("asmfw").warning(
+        "asmfw: warning: compiled code cannot be kept, so each run compiles it again. "
+        "Set NUMBA_CACHE_DIR to a folder that you can write to."
+    )
 
 
 def _read_only(value: Any) -> Any:

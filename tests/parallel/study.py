@@ -26,6 +26,12 @@ QUICK = {"correspondence.landmarks": 200, "correspondence.iterations": 4, "rehea
 
 
 @cache
+def environment_with(*folders):
+    """Ours, with more on the import path. What is there may be what selects this checkout."""
+    path = [*map(str, folders), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+
+
 def _original(base):
     folder, rows = base / "study", []
     for n in range(CASES):
@@ -85,7 +91,7 @@ class Study:
         return subprocess.Popen(
             [sys.executable, "-m", "asmfw", "segment", "model.asm", "cases.csv", *arguments],
             cwd=self.folder,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [ROOT, package.parent]))},
+            env=environment_with(ROOT, package.parent),
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -15,7 +15,7 @@ from asmfw import Case
 from asmfw.batch import segment_cohort
 from asmfw.parallel.executor import WorkerError, open_executor
 from asmfw.store import ingest
-from tests.parallel.study import ROOT, free_ports, masks, until
+from tests.parallel.study import ROOT, environment_with, free_ports, masks, until
 from tests.parallel.test_local import mapped
 
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
@@ -36,7 +36,7 @@ class Servers:
         process = subprocess.Popen(
             [sys.executable, "-m", "dask", *arguments, *LOOPBACK],
             cwd=self.folder,
-            env=os.environ | {"PYTHONPATH": str(path)},
+            env=environment_with(path),
             stderr=subprocess.DEVNULL,
         )
         self.processes.append(process)

@@ -1,7 +1,7 @@
 """Segmenting a cohort into a folder or a store."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
@@ -13,13 +13,14 @@ from asmfw.batch.sides import SIDES, require_search
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
-from asmfw.io.sources import PathLike, suffix_of
+from asmfw.io.sources import PathLike, is_store, suffix_of
 from asmfw.model.model import Model
 from asmfw.parallel.executor import KILLED
-from asmfw.pipeline.filter import Filter, Observer, Run
+from asmfw.pipeline.filter import Observer, Run, run_once
 from asmfw.pipeline.fingerprint import fingerprint
+from asmfw.report.drawing import Picture
 from asmfw.store import catalogue
-from asmfw.store.folder import Folder, is_store
+from asmfw.store.folder import Folder
 
 RESULTS, REPORT, MESHES = "results.csv", "report.html", "meshes.csv"
 
@@ -44,10 +45,10 @@ def segment_cohort(
         raise InputError(f"sides is {sides!r}. Give 'both', or leave it out.")
     if suffix_of(output) in (".nii.gz", ".nii", ".nrrd", ".mha", ".csv"):
         raise InputError(f"{output}: a cohort's results go in a folder. Name one.")
-    suffixes = [catalogue.MASK_SUFFIX if is_store(output) else ".nii.gz"]
-    if mesh is not None:
-        io.check_mesh_path(f"mesh.{mesh}")
-        suffixes.append(f".{mesh}")
+    mask_suffix = catalogue.MASK_SUFFIX if is_store(output) else ".nii.gz"
+    mesh_suffix = "" if mesh is None else f".{mesh}"
+    if mesh_suffix:
+        io.check_mesh_path(f"mesh{mesh_suffix}")
     cases = Cohort.open(cohort, needs=("image",), check_files=False)
     inputs = cases.files()
     if not isinstance(model, Model):
@@ -58,89 +59,61 @@ def segment_cohort(
         require_search(model)
     folder = results_folder(output)
     key = fingerprint([metadata.version("asmfw"), model])
-    job = SegmentJob(model, key, folder, tuple(suffixes), sides == "both")
+    job = SegmentJob(model, key, folder, mask_suffix, mesh_suffix, both_sides=sides == "both")
     names = [name for case in cases for slot in job.slots(case) for name in job.names(slot)]
-    folder.check_writable([*names, *_tables(job), REPORT], inputs)
+    folder.check_writable([*names, *_summaries(job)], inputs)
     if is_store(output):
         catalogue.create(Folder.at(output), catalogue.MASKS)
     # This also makes the folder, which every worker must be able to see.
     folder.write(f"{RECORDS}/README", b"These records let `asmfw segment` resume.\n")
-    return _SegmentCohort(job, cases).observe(progress).update(workers)
+    return run_once(partial(_segment_all, job, cases), workers, progress)
 
 
 def results_folder(output: PathLike) -> Folder:
     return Folder.at(output) / catalogue.MASKS if is_store(output) else Folder.at(output)
 
 
-@dataclass(eq=False)
-class _SegmentCohort(Filter[list[Row]]):
-    job: SegmentJob
-    cases: Cohort
+def _segment_all(job: SegmentJob, cases: Cohort, run: Run) -> list[Row]:
+    from asmfw.report.cohort import write_cohort_report
 
-    def identity(self, run: Run) -> Any:
-        return None  # It runs once. What is stale is decided case by case, by the workers.
+    # If this run is stopped, they would describe other masks.
+    for name in _summaries(job):
+        job.folder.remove(name)
+    results = run.map("segmenting", if_killed=partial(job.fail, reason=KILLED))(job, cases)
+    by_case = list(zip(cases, results, strict=True))
 
-    def generate(self, run: Run) -> list[Row]:
-        from asmfw.report.cohort import write_cohort_report
-
-        job, cases = self.job, self.cases
-        results: dict[int, list[Row]] = {}
-
-        def done(index: int, rows: list[Row]) -> None:
-            results[index] = rows
-            run.report("segmenting", len(results), len(cases))
-
-        # If this run is stopped, they would describe other masks.
-        for name in (*_tables(job), REPORT):
-            job.folder.remove(name)
-        run.report("segmenting", 0, len(cases))
-        run.executor.run(job, cases, done, lambda n: done(n, job.fail(cases[n], KILLED)))
-
-        columns = dict.fromkeys(name for n in sorted(results) for it in results[n] for name in it)
-        rows = [
-            columns | row | {_free(name, columns): it for name, it in case.covariates.items()}
-            for index, case in enumerate(cases)
-            for row in results[index]
-        ]
-        run.report("writing the report", 0, 1)
-        job.folder.write_table(RESULTS, rows)
-        if MESHES in _tables(job):
-            meshes = [it for n, case in enumerate(cases) for it in _meshes(job, case, results[n])]
-            job.folder.write_table(MESHES, meshes)
-        pictures = _Pictures(job.folder, rows)
-        job.folder.write_with(REPORT, lambda path: write_cohort_report(path, rows, pictures))
-        return rows
+    columns = dict.fromkeys(name for rows in results for row in rows for name in row)
+    table = [columns | row | _covariates(case, columns) for case, rows in by_case for row in rows]
+    run.report("writing the report", 0, 1)
+    job.folder.write_table(RESULTS, table)
+    if job.mesh_suffix:
+        meshes = [mesh for case, rows in by_case for mesh in _meshes(job, case, rows)]
+        job.folder.write_table(MESHES, meshes)
+    pictures = (_picture(job.folder, row) for row in table)
+    job.folder.write_with(REPORT, lambda path: write_cohort_report(path, table, pictures))
+    return table
 
 
-def _tables(job: SegmentJob) -> list[str]:
-    return [RESULTS, MESHES] if job.suffixes[1:] else [RESULTS]
+def _summaries(job: SegmentJob) -> list[str]:
+    """The files that describe the whole cohort."""
+    return [RESULTS, REPORT, MESHES] if job.mesh_suffix else [RESULTS, REPORT]
 
 
 def _meshes(job: SegmentJob, case: Case, rows: list[Row]) -> Iterator[Row]:
     """A case's rows in the manifest of meshes, which `asmfw import` reads."""
     for row, mirror in zip(rows, SIDES.values() if job.both_sides else [case.mirror], strict=True):
         if row["status"] in ("ok", "review"):
-            known = {"id": row["id"], "label": row["id"] + job.suffixes[1]}
+            known = {"id": row["id"], "label": row["id"] + job.mesh_suffix}
             yield known | {"subject": case.subject, "mirror": mirror} | dict(case.covariates)
 
 
-def _free(covariate: str, taken: dict[str, None]) -> str:
-    return f"manifest_{covariate}" if covariate in taken else covariate
+def _covariates(case: Case, taken: Container[str]) -> Row:
+    return {
+        f"manifest_{name}" if name in taken else name: value
+        for name, value in case.covariates.items()
+    }
 
 
-@dataclass(frozen=True)
-class _Pictures(Sequence[Any]):
-    """Each is read only when the report asks for it."""
-
-    folder: Folder
-    rows: Sequence[Row]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, index: Any) -> Any:
-        from asmfw.report.pictures import Picture
-
-        row = self.rows[index]
-        content = row["status"] != "failed" and Slot(self.folder, row["id"]).picture()
-        return Picture.from_bytes(content) if content else None
+def _picture(folder: Folder, row: Row) -> Picture | None:
+    content = b"" if row["status"] == "failed" else Slot(folder, row["id"]).picture()
+    return Picture.from_bytes(content) if content else None

@@ -22,8 +22,9 @@ class SegmentJob:
     model: Model
     model_key: str
     folder: Folder
-    suffixes: tuple[str, ...]
-    """Of the files that each result is to have."""
+    mask_suffix: str
+    mesh_suffix: str
+    """Empty if no meshes are wanted."""
     both_sides: bool
 
     def __call__(self, case: Case) -> list[Row]:
@@ -37,7 +38,7 @@ class SegmentJob:
         return [Slot(self.folder, name) for name in ids]
 
     def names(self, slot: Slot) -> list[str]:
-        return [slot.id + suffix for suffix in self.suffixes]
+        return [slot.id + suffix for suffix in (self.mask_suffix, self.mesh_suffix) if suffix]
 
     def fail(self, case: Case, reason: str) -> list[Row]:
         return [
@@ -46,7 +47,8 @@ class SegmentJob:
 
     def _rows(self, case: Case) -> list[Row]:
         start = time.perf_counter()
-        key, slots = digest_of(self.model_key, case.input_key(), self.both_sides), self.slots(case)
+        key = digest_of(self.model_key, case.input_key(), self.both_sides)
+        slots = self.slots(case)
         rows = [slot.finished(key, self.names(slot)) for slot in slots]
         if all(rows):
             return list(filter(None, rows))

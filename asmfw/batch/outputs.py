@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from asmfw import io
 from asmfw.io.digests import digest_of
-from asmfw.io.sources import MESH_SUFFIXES, suffix_of
+from asmfw.io.sources import MESH_SUFFIXES, is_store, suffix_of
 from asmfw.model.segmentation import Segmentation
 from asmfw.store import volumes
-from asmfw.store.folder import Folder, bytes_of, is_store
+from asmfw.store.folder import Folder, bytes_of
 
 Content: TypeAlias = bytes | dict[str, bytes]
 """One file, or the files of a stored volume."""

@@ -10,7 +10,15 @@ from asmfw.cohort.checks import file_problems, id_problems, report
 from asmfw.cohort.folders import holds_cases, read_folder
 from asmfw.cohort.manifest import read_manifest
 from asmfw.errors import InputError
-from asmfw.io.sources import VOLUME_SUFFIXES, PathLike, Source, is_path, reading, suffix_of
+from asmfw.io.sources import (
+    VOLUME_SUFFIXES,
+    PathLike,
+    Source,
+    is_path,
+    is_store,
+    reading,
+    suffix_of,
+)
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
@@ -39,7 +47,7 @@ class Cohort(Sequence[Case]):
         where only labels are needed, all or none must have images. With `check_files` off, a
         case whose file is missing fails only when it is read.
         """
-        if _is_store(source):
+        if is_store(source):
             from asmfw.store import open_cohort
 
             source = open_cohort(source)
@@ -97,13 +105,9 @@ def is_cohort(source: Source) -> bool:
     """Whether `source` lists cases, rather than being one scan. A DICOM folder is a scan."""
     if not is_path(source):
         return isinstance(source, Sequence) and all(isinstance(case, Case) for case in source)
-    if _is_store(source):
+    if is_store(source):
         return True
     if Path(source).is_dir():
         with reading(source) as folder:
             return holds_cases(folder)
     return suffix_of(source) in _TABLE_SUFFIXES + _WORKBOOK_SUFFIXES
-
-
-def _is_store(source: Source) -> bool:
-    return is_path(source) and str(source).rstrip("/\\").lower().endswith(".zarr")

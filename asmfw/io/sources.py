@@ -36,6 +36,10 @@ def is_path(source: Source) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def is_store(source: Source) -> bool:
+    return is_path(source) and str(source).rstrip("/\\").lower().endswith(".zarr")
+
+
 def suffix_of(path: PathLike) -> str:
     """The suffix that tells the format, in lower case and whole, as in ``.nii.gz``."""
     name = Path(path).name.lower()

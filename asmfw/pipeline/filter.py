@@ -36,8 +36,11 @@ class Run:
         for observer in self.observers:
             observer(Progress(self.filter, task, done, total))
 
-    def map(self, task: str) -> Map:
-        """A parallel map that reports its progress under the name `task`."""
+    def map(self, task: str, *, if_killed: Callable[[Any], Any] | None = None) -> Map:
+        """A parallel map that reports its progress under the name `task`.
+
+        An item that keeps killing its worker is an error, unless `if_killed` gives its result.
+        """
 
         def mapped(function: Callable[[Any], Any], items: Iterable[Any], /) -> list[Any]:
             listed = list(items)
@@ -47,8 +50,9 @@ class Run:
                 results[index] = result
                 self.report(task, len(results), len(listed))
 
+            lost = (lambda index: done(index, if_killed(listed[index]))) if if_killed else None
             self.report(task, 0, len(listed))
-            self.executor.run(function, listed, done)
+            self.executor.run(function, listed, done, lost)
             return [results[index] for index in range(len(listed))]
 
         return mapped
@@ -120,6 +124,22 @@ class Filter(ABC, Generic[Output]):
     def _stop_if_aborted(self, progress: Progress) -> None:
         if self._aborted:
             raise Aborted(f"{type(self).__name__} was aborted while {progress.task}.")
+
+
+def run_once(work: Callable[[Run], Output], workers: Any, progress: Observer | None) -> Output:
+    """Give a filter's workers, progress and abort to work that judges for itself what is stale."""
+    return _Work(work).observe(progress).update(workers)
+
+
+@dataclass(eq=False)
+class _Work(Filter[Output]):
+    work: Callable[[Run], Output]
+
+    def identity(self, run: Run) -> Any:
+        return None
+
+    def generate(self, run: Run) -> Output:
+        return self.work(run)
 
 
 def output_of(value: Filter[Output] | Output) -> Output:

@@ -70,7 +70,8 @@ def check_cases(cases: Sequence[Case], run: Run, *, parts: int, solid: bool) -> 
 
 def _check_case(parts: int, solid: bool, case: Case) -> CheckedCase:
     reference = TrainingCase(case, parts)
-    reference.drawn(), reference.prompt()
+    reference.drawn()
+    reference.prompt()
     cleaning = tuple(reference.cleaning()) if solid else ()
     voxel = None if case.image is None else float(reference.crop(solid=solid).spacing.min())
     return CheckedCase(reference, cleaning, voxel)

@@ -17,10 +17,6 @@ def is_url(place: PathLike) -> bool:
     return "://" in str(place)
 
 
-def is_store(place: PathLike) -> bool:
-    return str(place).rstrip("/\\").lower().endswith(".zarr")
-
-
 def bytes_of(name: str, write: Callable[[Path], object]) -> bytes:
     """What `write` puts in a file called `name`."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -108,10 +104,12 @@ class Folder(Shared):
 
     def clear(self) -> None:
         """Remove this folder and all in it."""
-        for name in self.sizes() if is_url(self.url) else ():
-            self.remove(name)  # One by one, as `rm` would take brackets in a name for a pattern.
-        with self._opened("written") as (files, root), suppress(FileNotFoundError):
-            if not is_url(self.url):
+        if is_url(self.url):
+            # One by one, as `rm` would take brackets in a name for a pattern.
+            for name in self.sizes():
+                self.remove(name)
+        else:
+            with self._opened("written") as (files, root), suppress(FileNotFoundError):
                 files.rm(root, recursive=True)
 
     @contextmanager

@@ -1,0 +1,113 @@
+"""What a worker does to ingest one case.
+
+A volume is named after its source's bytes, so rows that share a scan share its copy, and a
+changed scan never meets the old one.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from asmfw import io
+from asmfw.cohort.case import Case
+from asmfw.errors import InputError
+from asmfw.geometry.volume import Volume
+from asmfw.io.digests import digest_of
+from asmfw.io.sources import MESH_SUFFIXES, NRRD_SUFFIXES, is_path, reading, suffix_of
+from asmfw.store import catalogue, volumes
+from asmfw.store.catalogue import VOLUMES, Entry
+from asmfw.store.folder import Folder
+
+_STRUCTURE = 255
+"""The value of a structure that had to be picked out at ingest, and so has no value of its own."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One volume to be stored."""
+
+    name: str
+    role: str
+    case: Case
+
+
+@dataclass(frozen=True)
+class Stored:
+    digest: str
+    is_new: bool
+
+
+def plan_entry(case: Case) -> Entry:
+    """The case's entry, with the name that each of its volumes is to have."""
+    if case.image is None and case.label is None:
+        raise InputError("it has no image and no label. Fill in one, or remove the row.")
+    prompt, picked = case.read_prompt(), _is_picked(case)
+    image = label = drawn = None
+    if case.image is not None:
+        image = _name("image", io.digest(case.image, series=case.series), case.series)
+    if case.label is not None:
+        label = _name("label", io.digest(case.label), picked and case.value)
+    if prompt.contours and not _is_curves(case.contours):
+        drawn = _name("contours", io.digest(case.contours))
+    return {
+        "id": case.id,
+        "image": image,
+        "label": label,
+        "value": str(_STRUCTURE) if picked else case.value,
+        "mirror": case.mirror,
+        "subject": case.subject,
+        "seed": case.seed and list(case.seed),
+        "contours": drawn,
+        "curves": [] if drawn else [contour.tolist() for contour in prompt.contours],
+        "points": prompt.points.tolist(),
+        "covariates": dict(case.covariates),
+    }
+
+
+def _name(*source: object) -> str:
+    return f"{VOLUMES}/{digest_of(catalogue.FORMAT_VERSION, *source)[:32]}"
+
+
+def _is_curves(source: Any) -> bool:
+    is_markups = is_path(source) and suffix_of(source).endswith(".json")
+    return is_markups or isinstance(source, list | tuple | np.ndarray)
+
+
+def _is_picked(case: Case) -> bool:
+    """Whether only the structure is stored: a label map cannot hold meshes, names or layers."""
+    suffix = suffix_of(case.label) if is_path(case.label) else ""
+    return suffix in MESH_SUFFIXES or (suffix in NRRD_SUFFIXES and case.value is not None)
+
+
+def store_volume(store: Folder, copy: Copy) -> Stored:
+    place = store / copy.name
+    if digest := volumes.whole_digest(place):
+        return Stored(digest, is_new=False)
+    case = copy.case
+    if copy.role == "contours":
+        case = replace(case, label=case.contours, value=None)
+    volume = case.read_image() if copy.role == "image" else _label_map(case)
+    volumes.write_files(place, volumes.encode(volume, sparse=copy.role != "image"))
+    if not (digest := volumes.whole_digest(place)):
+        raise InputError(f"{place}: it was not written whole. The disk may be full.")
+    return Stored(digest, is_new=True)
+
+
+def _label_map(case: Case) -> Volume:
+    if isinstance(case.label, Path) and not _is_picked(case):
+        if suffix_of(case.label) not in NRRD_SUFFIXES:
+            return io.read_volume(case.label)
+        from asmfw.io.nrrd import read_segmentation
+
+        with reading(case.label) as path:
+            layers, _ = read_segmentation(path)
+            if len(layers) == 1:
+                return io.read_volume(layers[0])
+    elif isinstance(case.label, volumes.StoredVolume):
+        return replace(case.label, trimmed=False).open()
+    elif not _is_picked(case):
+        return io.read_volume(case.label)
+    mask = case.read_label()
+    return Volume(mask.array * np.uint8(_STRUCTURE), mask.grid)

@@ -87,6 +87,9 @@ def test_evaluate_writes_its_tables(folder, tmp_path, capsys):
             ["evaluate", "train.csv", "--folds", "many", "--workers", "1", "-o", "out"],
             "--folds many",
         ),
+        (["evaluate", "train.csv", "--folds", "2,3", "--workers", "1", "-o", "out"], "--folds 2,3"),
+        # No case has this value, so the output must be refused before any is read.
+        (["train", "train.csv", "--value", "7", "--workers", "1", "-o", "."], "it is a folder"),
         (["evaluate", "train.csv", "--seed-jitter", "1,2", "--workers", "1", "-o", "out"], "X,Y,Z"),
         (["update", "train.csv", "more.csv", "-o", "m.asm"], "not an asmfw model"),
     ],

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -42,16 +42,16 @@ def command(
 
         cases = Cohort.open(cohort, value=value, needs=("label",))
         held = None if test is None else Cohort.open(test, value=value, needs=("label",))
-        for name in (*TABLES.values(), "report.html"):
-            io.check_output(output / name, [*cases.files(), *(held.files() if held else ())])
+        outputs = [output / name for name in (*TABLES.values(), "report.html")]
+        io.check_outputs(outputs, [*cases.files(), *(held.files() if held else ())], folder=False)
         with command_workers(workers, scheduler) as pool:
             result = evaluate(
                 cases,
                 recipe or ["organ"],
                 settings=parse_settings(settings or []),
-                folds="loo" if folds in ("loo", "LOO") else _counts("--folds", folds or "5")[0],
+                folds=_folds(folds or "5"),
                 test=held,
-                train_sizes=_counts("--train-sizes", train_sizes) if train_sizes else (),
+                train_sizes=_train_sizes(train_sizes) if train_sizes else (),
                 seed_jitter=options.three_numbers("--seed-jitter", seed_jitter),
                 seeds=seeds,
                 random_state=random_state,
@@ -72,10 +72,17 @@ def command(
     print(f"\nWrote {output / 'report.html'}, and the tables beside it.")
 
 
-def _counts(option: str, text: str) -> list[int]:
+def _folds(text: str) -> int | Literal["loo"]:
+    try:
+        return "loo" if text.lower() == "loo" else int(text)
+    except ValueError:
+        raise InputError(f"--folds {text}: give one whole number, or loo.") from None
+
+
+def _train_sizes(text: str) -> list[int]:
     try:
         return [int(part) for part in text.split(",")]
     except ValueError:
         raise InputError(
-            f"{option} {text}: this is not a whole number, or a list of them."
+            f"--train-sizes {text}: this is not a whole number, or a list of them."
         ) from None

@@ -28,7 +28,7 @@ def command(
 
         chosen = load_recipe(recipe, parse_settings(settings or []))
         cases = Cohort.open(cohort, value=value, needs=("label",))
-        io.check_output(output, [*cases.files(), Path(recipe)])
+        io.check_output(output, [*cases.files(), Path(recipe)], folder=False)
         with command_workers(workers, scheduler) as pool:
             model = train(cases, chosen, random_state=random_state, workers=pool, progress=progress)
         model.save(output)

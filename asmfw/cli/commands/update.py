@@ -23,7 +23,7 @@ def command(
 
         old = Model.load(model)
         cases = Cohort.open(cohort, value=value, needs=("label",))
-        io.check_output(output, [model, *cases.files()])
+        io.check_output(output, [model, *cases.files()], folder=False)
         with command_workers(workers, scheduler) as pool:
             new = update(old, cases, workers=pool, progress=progress)
         new.save(output)

@@ -30,6 +30,8 @@ def command(
             written = f"the mean and {len(loaded.shape_model.variances)} modes"
         else:
             exchange.write_particles(loaded, output, mesh=mesh, keep=[model])
-            written = f"the mean and {len(loaded.training)} cases"
-            written = written if loaded.training else "the mean. The model has no training cases"
+            if loaded.training:
+                written = f"the mean and {len(loaded.training)} cases"
+            else:
+                written = "the mean. The model has no training cases"
     print(f"Wrote {output}: {written}.")

@@ -28,7 +28,9 @@ def command(
         _describe(installed.find(name))
     if name in installed.recipes:
         path = installed.recipes[name]
-        print("\n" * (name in installed.plugins) + f"# The recipe {name}, from {path}")
+        if name in installed.plugins:
+            print()
+        print(f"# The recipe {name}, from {path}")
         print(path.read_text(encoding="utf-8-sig", errors="replace").rstrip())
 
 

@@ -7,7 +7,7 @@ a plugin: listing plugins must not load Numba.
 
 import logging
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -22,13 +22,12 @@ def compiled(function: Function) -> Function:
     """Compile a function that other compiled code calls, or that writes to its arguments."""
     import numba
 
-    machine_code = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    if not numba.config.DISABLE_JIT:
-        try:
-            machine_code.enable_caching()
-        except RuntimeError:  # As in a container with a read-only home.
-            _warn_of_no_cache()
-    return cast(Function, machine_code)
+    jit = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    try:
+        return cast(Function, jit(cache=True))
+    except RuntimeError:  # No folder can be written, as in a container with a read-only home.
+        _warn_of_no_cache()
+        return cast(Function, jit())
 
 
 def kernel(function: Function) -> Function:

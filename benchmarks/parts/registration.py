@@ -65,8 +65,10 @@ def peers():
             )
     return Table(
         "Beside the peers",
-        f"{PAIRS} pairs of cleaned masks from different patients, on one thread. Times include the "
-        "start and the warping of the mask. Dice is of the warped mask, on the reference's own "
+        f"{PAIRS} pairs of cleaned masks from different patients, on one thread. Every method "
+        "gets the same masks, in a border of 6 voxels; asmfw then solves on a grid of its own. "
+        "Times include that resampling, the start and the warping of the whole mask. "
+        "Dice is of the warped mask, on the reference's own "
         "voxels. Targets: 5 times as fast as demons and 50 times as fast as SyN and elastix, at "
         "equal or better Dice. benchmarks/peers.py has the peers' settings.",
         rows,

@@ -7,7 +7,7 @@ from asmfw import Array, compiled, kernel
 
 @kernel
 def forces(u: Array, r: Array, t: Array, kappa_r: Array, kappa_t: Array, beta: float) -> Array:
-    """Of (1 - beta) (T - R)² / 2 + beta w (kappa_T - kappa_R)² / 2 at x + u: (11) and (13).
+    """Of (1 - beta) (T - R)² / 2 + beta w (kappa_T - kappa_R)² / 2 at x + u: (10) to (13).
 
     `u` (3, ...) is in voxels. The weight w confines curvature to a band round R's surface.
     """

@@ -1,44 +1,34 @@
 """The pose that a non-rigid registration starts from."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from asmfw import Array, Volume, transform
-
-
-@dataclass(frozen=True, eq=False)
-class Moments:
-    volume: float
-    centre: Array
-    covariance: Array
-
-    @classmethod
-    def of(cls, mask: Volume) -> "Moments":
-        voxels, indices = mask.array, [np.arange(size) for size in mask.grid.shape]
-        total, first, second = np.count_nonzero(voxels), np.zeros(3), np.zeros((3, 3))
-        for a, b in ((0, 1), (1, 2), (2, 0)):
-            plane = voxels.view(np.uint8).sum(axis=3 - a - b, dtype=np.uint16) / total
-            plane = plane if a < b else plane.T
-            first[a] = indices[a] @ plane.sum(axis=1)
-            second[a, a] = indices[a] ** 2 @ plane.sum(axis=1) + 1 / 12
-            second[a, b] = second[b, a] = indices[a] @ plane @ indices[b]
-        axes = mask.grid.affine[:3, :3]
-        covariance = axes @ (second - np.outer(first, first)) @ axes.T
-        return cls(total * mask.grid.voxel_volume, mask.grid.to_world(first), covariance)
-
-    @property
-    def radius(self) -> float:
-        return float(np.sqrt(np.trace(self.covariance)))
+from asmfw import Array, Volume, sample_frames, transform
+from asmfw_plugins.correspondence._moments import Moments
+from asmfw_plugins.correspondence._registration_levels import BLUR
 
 
 def start_pose(reference: Volume, template: Volume, source: Moments, target: Moments) -> Array:
-    """The 4 x 4 matrix from the reference to the template, which are blurred masks.
+    """The 4 x 4 matrix from the reference, on the coarsest level, to the template mask.
 
     A rigid turn about the centroids is found first. The least stretch that then matches the
     covariances is added, because the smoother would otherwise be charged for it.
     """
+    scale = target.radius / source.radius
+    blur = BLUR * reference.spacing[0] * scale
+    # In two steps, so that only a thinned copy needs the wide border.
+    rough = template.padded(1).smoothed(blur / 2, spacing=blur / 2).padded(4).smoothed(0.85 * blur)
+    turn = _turn(reference, rough, source, target)
+    root = _power(target.covariance, 0.5)
+    stretch = root @ _power(root @ turn @ source.covariance @ turn.T @ root, -0.5) @ root
+    pose = np.eye(4)
+    pose[:3, :3] = stretch @ turn
+    pose[:3, 3] = target.centre - transform(pose, source.centre)
+    return pose
+
+
+def _turn(reference: Volume, template: Volume, source: Moments, target: Moments) -> Array:
+    """The rotation that best overlays two equally blurred masks, at one place and size."""
     used = np.nonzero(reference.array > 0.02)
     arms = reference.grid.to_world(np.transpose(used)) - source.centre
     slopes = np.stack(np.gradient(reference.array), axis=-1)[used] @ reference.grid.inverse[:3, :3]
@@ -49,26 +39,16 @@ def start_pose(reference: Volume, template: Volume, source: Moments, target: Mom
     solver = np.linalg.solve(normal + damping * np.eye(3), jacobian.T)
     scale = target.radius / source.radius
 
-    def refined(turn: Array) -> tuple[float, Array]:
-        for _ in range(10):  # Inverse compositional Gauss-Newton.
-            errors = (
-                template.sample(target.centre + arms @ (scale * turn.T)) - reference.array[used]
-            )
-            turn = turn @ Rotation.from_rotvec(-solver @ errors).as_matrix()
-        return float(errors @ errors), turn
-
     a, b = (np.linalg.eigh(it.covariance)[1][:, -1] for it in (source, target))
     long_axes = Rotation.align_vectors(b if a @ b > 0 else -b, a)[0].as_matrix()
-    (error, turn), (other_error, other) = refined(np.eye(3)), refined(long_axes)
+    turns, wanted = np.array([np.eye(3), long_axes]), reference.array[used]
+    centres = np.array([target.centre] * 2)
+    for _ in range(10):  # Inverse compositional Gauss-Newton, from both starts.
+        errors = sample_frames(template, centres, scale * turns.swapaxes(1, 2), arms) - wanted
+        turns = turns @ Rotation.from_rotvec(-errors @ solver.T).as_matrix()
+    as_scanned, along_axes = np.square(errors).sum(axis=1)
     # Patients lie alike in a scanner, so a large turn must be clearly better.
-    turn = other if other_error < 0.9 * error else turn
-
-    root = _power(target.covariance, 0.5)
-    stretch = root @ _power(root @ turn @ source.covariance @ turn.T @ root, -0.5) @ root
-    pose = np.eye(4)
-    pose[:3, :3] = stretch @ turn
-    pose[:3, 3] = target.centre - transform(pose, source.centre)
-    return pose
+    return turns[1] if along_axes < 0.9 * as_scanned else turns[0]
 
 
 def _power(symmetric: Array, exponent: float) -> Array:

@@ -88,7 +88,7 @@ class RegistrationCSSD(CorrespondenceMethod):
 
 def _describe(label: Label) -> Array:
     """The mask, coarsely, at one place and size: near shapes have near descriptions."""
-    from asmfw_plugins.correspondence._registration_start import Moments
+    from asmfw_plugins.correspondence._moments import Moments
 
     mask = label.mask()
     moments = Moments.of(mask)

@@ -5,9 +5,10 @@ from scipy.spatial.transform import Rotation
 
 import asmfw
 from asmfw import Case, Volume
-from asmfw_plugins.correspondence import _registration
+from asmfw_plugins.correspondence._moments import Moments
 from asmfw_plugins.correspondence._registration import register
-from asmfw_plugins.correspondence._registration_start import Moments
+from asmfw_plugins.correspondence._registration_levels import level_grids
+from asmfw_plugins.correspondence._registration_operators import analyse, synthesise
 from asmfw_plugins.correspondence.registration_cssd import RegistrationCSSD
 from tests.solids import solid
 
@@ -29,13 +30,13 @@ def test_cssd_sends_tip_to_tip_where_ssd_does_not():
         warp = register(bulged(-3), bulged(3), **DEFAULTS | {"beta": beta, "iterations": 40})
         return np.linalg.norm(warp(np.array([[-3, 0, 16.5]]))[0] - (3, 0, 16.5))
 
-    assert miss(DEFAULTS["beta"]) < 1 < 2 < miss(0)
+    assert miss(DEFAULTS["beta"]) < 0.6 < 1.5 < miss(0)
 
 
 def test_the_transforms_are_scipys_with_high_frequencies_cut():
     field = np.random.default_rng(0).normal(size=(3, 10, 20, 10)).astype(np.float32)
     kept = dctn(field, axes=(1, 2, 3))[:, :7, :14, :7]
-    smooth = _registration._synthesise(_registration._analyse(field), (10, 20, 10))
+    smooth = synthesise(analyse(field), (10, 20, 10))
     assert smooth == pytest.approx(idctn(kept, s=(10, 20, 10), axes=(1, 2, 3)), abs=1e-4)
 
 
@@ -55,6 +56,28 @@ def test_a_known_similarity_is_recovered(kidneys):
         pose, points
     )
     assert np.linalg.norm(misses, axis=1).mean() < 1
+
+
+def test_a_border_round_the_masks_changes_nothing():
+    reference, template = bulged(-3), bulged(3)
+    tight = register(reference.trimmed(), template.trimmed(), **DEFAULTS)
+    loose = register(reference.padded(9), template.padded(2), **DEFAULTS)
+    points = reference.trimmed().grid.corners
+    assert tight(points) == pytest.approx(loose(points), abs=1e-3)
+
+
+def test_an_oblique_rod_is_solved_on_a_grid_along_it():
+    def rod(bend):
+        return solid(
+            lambda x, y, z: (x - y - bend * z**2) ** 2 + (x + y - 2 * z) ** 2 / 3 < 60 - z**2 / 3
+        )
+
+    reference, template = rod(0), rod(0.04)
+    grid = level_grids(reference, Moments.of(reference))[-1]
+    assert np.abs(grid.direction.T @ np.ones(3)).max() == pytest.approx(np.sqrt(3), abs=0.01)
+    assert grid.contains(reference.grid.to_world(np.argwhere(reference.array))).all()
+    warped = register(reference, template, **DEFAULTS).pull(template, reference.grid)
+    assert asmfw.dice(template, reference) < 0.85 < 0.96 < asmfw.dice(warped, reference)
 
 
 def test_warped_masks_overlap_and_no_triangle_folds(kidneys, classic_model):

@@ -10,7 +10,7 @@ from asmfw.errors import InputError
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
-from asmfw.stats.distances import surface_distance
+from asmfw.stats.distances import probe_distances
 from asmfw.stats.sampling import sample
 from asmfw.stats.training import (
     group_means,
@@ -69,8 +69,8 @@ def generalisation(
     errors = np.zeros((len(aligned), len(counts)))
     for row, rest in others.items():
         shape = model.training[row].shape
-        fits = (rest.truncated(count).fit(shape) for count in counts)
-        errors[row] = [surface_distance(fit, shape, probes=_PROBES) for fit in fits]
+        fits = [rest.truncated(count).fit(shape) for count in counts]
+        errors[row] = probe_distances(fits, shape, _PROBES).mean(axis=1)
     return Curve(counts, *mean_and_interval(group_means(errors[tested], subjects[tested])))
 
 
@@ -85,17 +85,23 @@ def specificity(
     points = np.array([shape.points for shape in aligned], dtype=np.float32)
     counts = mode_counts(modes, len(model.shape_model.variances))
 
-    def to_nearest(shape: Shape) -> float:
-        # Gaps along the normals pick the few that are worth measuring in full.
+    def shortlist(shape: Shape) -> Array:
+        """Gaps along the normals pick the few cases that are worth measuring in full."""
         change = points - shape.points.astype(np.float32)
         gaps = np.abs(np.einsum("clx,lx->cl", change, shape.normals.astype(np.float32)))
-        nearest = np.argsort(gaps.mean(axis=1))[:_SHORTLIST]
-        return min(surface_distance(shape, aligned[row], probes=_PROBES) for row in nearest)
+        return np.argsort(gaps.mean(axis=1))[:_SHORTLIST]
+
+    def to_nearest(shapes: Sequence[Shape]) -> Array:
+        rows = np.array(list(map(shortlist, shapes)))
+        distances = np.empty(rows.shape)
+        for row in np.unique(rows):
+            near = [shapes[n] for n in np.nonzero(rows == row)[0].tolist()]
+            distances[rows == row] = probe_distances(near, aligned[row], _PROBES).mean(axis=1)
+        return distances.min(axis=1)
 
     # Every count gets the same draws, so that chance does not bend the curve.
     drawn = (sample(model, samples, modes=count, random_state=random_state) for count in counts)
-    distances = np.array([list(map(to_nearest, shapes)) for shapes in drawn])
-    return Curve(counts, *mean_and_interval(distances.T))
+    return Curve(counts, *mean_and_interval(np.transpose(list(map(to_nearest, drawn)))))
 
 
 def mode_counts(modes: Sequence[int] | None, available: int) -> Array:

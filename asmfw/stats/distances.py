@@ -1,5 +1,7 @@
 """Distances between surfaces. Landmarks that slide or crowd together do not change them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from asmfw.arrays import Array
@@ -41,6 +43,15 @@ def distances_to(shape: Shape, points: Array) -> Array:
 
 def surface_distance(one: Shape, other: Shape, *, probes: int = 2000) -> float:
     """The mean distance in mm, over both surfaces' areas, from `probes` points on each."""
-    there = distances_to(other, spread_points(one, probes))
-    back = distances_to(one, spread_points(other, probes))
-    return float(there.mean() + back.mean()) / 2
+    return float(probe_distances([one], other, probes).mean())
+
+
+def probe_distances(shapes: Sequence[Shape], other: Shape, probes: int) -> Array:
+    """(shapes, 2 probes): from points of `other` to each shape, and from each shape's to it.
+
+    Preparing a surface costs more than probing it, so `other` is prepared once for all.
+    """
+    on_other = spread_points(other, probes)
+    on_shapes = np.concatenate([spread_points(shape, probes) for shape in shapes])
+    there = [distances_to(shape, on_other) for shape in shapes]
+    return np.c_[there, distances_to(other, on_shapes).reshape(len(shapes), -1)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from asmfw import InputError, LinearModel, Model, stats
-from asmfw.stats.distances import spread_points
+from asmfw.stats.distances import probe_distances, spread_points
 from asmfw.stats.training import mean_and_interval
 from tests.stats.models import ellipsoid, model_of, organs, tube
 
@@ -10,6 +10,12 @@ from tests.stats.models import ellipsoid, model_of, organs, tube
 def test_concentric_spheres_are_their_radii_apart():
     inner, outer = ellipsoid(10, 10, 10, landmarks=900), ellipsoid(12, 12, 12, landmarks=700)
     assert stats.surface_distance(inner, outer) == pytest.approx(2, abs=0.03)
+
+
+def test_several_shapes_are_each_probed_both_ways():
+    balls = [ellipsoid(r, r, r, landmarks=900) for r in (11, 13, 7)]
+    distances = probe_distances(balls, ellipsoid(10, 10, 10, landmarks=700), 50)
+    assert distances == pytest.approx(np.outer([1, 3, 3], np.ones(100)), abs=0.08)
 
 
 def test_sliding_landmarks_is_no_distance():

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -75,42 +76,32 @@ class Evaluate(Filter[Evaluation]):
 
     def generate(self, run: Run) -> Evaluation:
         cases = list(self._cases().values())
-        for parts, kind in dict.fromkeys(
-            (it.parts, it.correspondence.topologies[0]) for it in self.recipes
-        ):
+        kinds = [(it.parts, it.correspondence.topologies[0]) for it in self.recipes]
+        for parts, kind in dict.fromkeys(kinds):
             check_cases(cases, run, parts=parts, solid=kind == "surface")
         if cases[0].image is None:
             from asmfw.evaluation.shapes import evaluate_shapes
 
             return evaluate_shapes(self, run)
-        tested = {case.id: case for split in self.splits for case in split.test}
-        prompted = [it if self.seeds else replace(it, seed=None) for it in tested.values()]
-        run.map("checking prompts")(
-            _PromptCheck(self.recipes, self.seed_jitter is not None), prompted
-        )
+        self._check_prompts(run)
         rows, pictures = [], []
-        for number, (recipe, split) in enumerate((r, s) for r in self.recipes for s in self.splits):
+        for number, (recipe, split) in enumerate(product(self.recipes, self.splits)):
             run.report("evaluating", number, len(self.recipes) * len(self.splits))
             start = time.perf_counter()
             model = run.update(training_pipeline(split.train, recipe, self.random_state))
-            shared: dict[str, Any] = {
-                "recipe": recipe.name,
-                "train_size": split.train_size,
-                "fold": split.fold,
-            }
-            shared["train_seconds"] = time.perf_counter() - start
+            timing = {"train_seconds": time.perf_counter() - start}
             scorer = Scorer(model, self.seed_jitter, self.random_state, self.pictures, self.seeds)
             scored = run.map("segmenting")(scorer, split.test)
-            for case, subject, (row, picture) in zip(
-                split.test, split.subjects, scored, strict=True
-            ):
-                row = {"id": case.id, "subject": subject, **shared, **row}
-                rows.append(
-                    row | {key: it for key, it in case.covariates.items() if key not in row}
-                )
-                pictures += [picture] if self.pictures else []
+            rows += split.rows(recipe.name, [timing | scores for scores, _ in scored])
+            pictures += [picture for _, picture in scored if self.pictures]
         tests = paired_tests(rows, ("dice", "rms_distance_mm"))
         return Evaluation(rows, summarise(rows), tests, pictures)
+
+    def _check_prompts(self, run: Run) -> None:
+        tested = {case.id: case for split in self.splits for case in split.test}
+        prompted = [it if self.seeds else replace(it, seed=None) for it in tested.values()]
+        check = _PromptCheck(self.recipes, self.seed_jitter is not None)
+        run.map("checking prompts")(check, prompted)
 
     def _cases(self) -> dict[str, Case]:
         return {case.id: case for split in self.splits for case in (*split.train, *split.test)}

@@ -35,9 +35,8 @@ class Scorer:
         try:
             result = self.model.segment_case(prompted)
             row: dict[str, Any] = {"status": result.status}
-        except (
-            InputError
-        ) as error:  # A scattered seed may fall outside the scan, or past a tube's end.
+        except InputError as error:
+            # A scattered seed may fall outside the scan, or past a tube's end.
             result = Segmentation("absent", case.read_image().grid, str(error))
             row = {"status": "failed"}
         row["seconds"] = time.perf_counter() - start

@@ -28,7 +28,7 @@ from asmfw.pipeline.filters import training_pipeline
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.values import serial_map
 from asmfw.stats.curves import mode_counts, specificity
-from asmfw.stats.distances import distances_to, spread_points, surface_distance
+from asmfw.stats.distances import probe_distances, surface_distance
 from asmfw.stats.point_fit import reconstructions
 from asmfw.stats.training import group_means, mean_and_interval
 
@@ -51,20 +51,20 @@ class _Fold:
     landmarks: int
 
 
-def evaluate_shapes(filter: Evaluate, run: Run) -> Evaluation:
-    if filter.seed_jitter is not None:
+def evaluate_shapes(plan: Evaluate, run: Run) -> Evaluation:
+    if plan.seed_jitter is not None:
         raise InputError("seeds are jittered only for segmenting, and these cases have no images.")
-    recipes, note = _comparable(filter.recipes)
+    recipes, note = _comparable(plan.recipes)
     rows, summary, curves = [], [], []
-    total, done = len(recipes) * len(filter.splits), 0
+    total, done = len(recipes) * len(plan.splits), 0
     for recipe in recipes:
-        for size in dict.fromkeys(split.train_size for split in filter.splits):
-            splits = [split for split in filter.splits if split.train_size == size]
+        for size in dict.fromkeys(split.train_size for split in plan.splits):
+            splits = [split for split in plan.splits if split.train_size == size]
             counts = mode_counts(None, min(len(split.train) for split in splits) - 1)
             folds = []
             for split in splits:
                 run.report("evaluating", done, total)
-                folds.append(_fold(recipe, split, counts, len(splits), filter.random_state, run))
+                folds.append(_fold(recipe, split, counts, len(splits), plan.random_state, run))
                 done += 1
             names = {"recipe": recipe.name, "train_size": size}
             *curve, whole = _curves(folds)
@@ -108,13 +108,9 @@ def _fold(
     model = run.update(training_pipeline(split.train, recipe, random_state))
     seconds, linear = time.perf_counter() - start, model.shape_model
     counts = np.minimum([*counts, len(linear.variances)], len(linear.variances))
-    shared: dict[str, Any] = {"recipe": recipe.name, "train_size": split.train_size}
-    shared |= {"fold": split.fold, "modes": len(linear.variances), "train_seconds": seconds}
+    shared = {"modes": len(linear.variances), "train_seconds": seconds}
     scored = run.map("reconstructing")(partial(_score, model, recipe, counts), split.test)
-    rows = []
-    for case, subject, (row, _) in zip(split.test, split.subjects, scored, strict=True):
-        row = {"id": case.id, "subject": subject, **shared, **row}
-        rows.append(row | {key: it for key, it in case.covariates.items() if key not in row})
+    rows = split.rows(recipe.name, [{**shared, **scores} for scores, _ in scored])
 
     checked = (split.fold + folds * np.arange(-(-_FIT_CASES // folds))) % len(split.train)
     pairs = [(split.train[row], model.training[row].shape) for row in np.unique(checked)]
@@ -160,12 +156,7 @@ def _score(model: Model, recipe: Recipe, counts: Array, case: Case) -> tuple[Row
     else:
         fits = reconstructions(model, surface, counts)
     seconds = time.perf_counter() - start
-    on_label = spread_points(surface, _PROBES)
-    on_fits = np.concatenate([spread_points(fit, _PROBES) for fit in fits])
-    distances = np.c_[
-        [distances_to(fit, on_label) for fit in fits],
-        distances_to(surface, on_fits).reshape(len(fits), -1),
-    ]
+    distances = probe_distances(fits, surface, _PROBES)
     row = {
         "generalisation_mm": float(distances[-1].mean()),
         "rms_distance_mm": float(np.sqrt(np.mean(distances[-1] ** 2))),

@@ -1,8 +1,8 @@
 """Which cases train and which are tested."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,6 +20,15 @@ class Split:
     test: Cohort
     subjects: Sequence[str]
     """Of the test cases. Rows that share a scan share a subject, whatever their column says."""
+
+    def rows(self, recipe: str, scores: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """The test cases' scores, with what they are of. No covariate replaces a column."""
+        rows = []
+        for case, subject, own in zip(self.test, self.subjects, scores, strict=True):
+            row: dict[str, Any] = {"id": case.id, "subject": subject, "recipe": recipe}
+            row |= {"train_size": self.train_size, "fold": self.fold, **own}
+            rows.append(row | {key: it for key, it in case.covariates.items() if key not in row})
+        return rows
 
 
 def make_splits(
@@ -48,7 +57,7 @@ def make_splits(
             )
         fold_of = fold_numbers(subjects, count, random_stream(random_state, "folds"))
 
-    sizes: Sequence[int | None] = train_sizes if len(train_sizes) else (None,)
+    sizes: Sequence[int | None] = list(dict.fromkeys(train_sizes)) or (None,)
     splits = []
     for fold in range(fold_of.max() + 1):
         available, held = np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)

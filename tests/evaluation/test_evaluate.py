@@ -31,6 +31,12 @@ def test_a_subject_or_a_scan_is_never_on_both_sides(patients, by_column):
         assert not train & test
 
 
+def test_a_training_size_given_twice_does_not_count_its_cases_twice():
+    cohort = Cohort(Case(f"c{n}", f"{n}.nii") for n in range(10))
+    splits = make_splits(cohort, folds=2, train_sizes=[3, 4, 3])
+    assert [split.train_size for split in splits] == [3, 4, 3, 4]
+
+
 def test_training_sizes_are_nested():
     cohort = Cohort(Case(f"c{n}", f"{n}.nii") for n in range(10))
     small, large = make_splits(cohort, folds=2, train_sizes=[2, 4])[:2]

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from asmfw import AppearanceModel, Array, Arrays, Example, Scene, Shape
 from asmfw_plugins._references import SPIEGEL
+from asmfw_plugins.appearance._gaussians import added, mean_of, no_sums, whitening_of
 from asmfw_plugins.appearance._shifted_profiles import OddLength
 
 
@@ -29,35 +30,24 @@ class Mahalanobis(AppearanceModel):
         return {"profiles": g / (np.abs(g).sum(axis=1, keepdims=True) + 1e-30)}
 
     def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
-        return self.update(
-            {"count": np.zeros(1), "sum": np.zeros(1), "products": np.zeros(1)}, samples
-        )
+        return self.update(no_sums(), samples)
 
     def update(self, state: Arrays, samples: Sequence[Arrays]) -> Arrays:
-        from sklearn.covariance import shrunk_covariance
-
         g = np.stack([sample["profiles"] for sample in samples], axis=1).astype(np.float64)
         if self.shared:
             g = g.reshape(1, -1, self.length)
-        count = state["count"] + g.shape[1]
-        total = state["sum"] + g.sum(axis=1)
-        products = state["products"] + g.transpose(0, 2, 1) @ g
-        mean = total / count
-        covariance = (products - total[:, :, None] * mean[:, None]) / max(count[0] - 1, 1)
-        covariance = shrunk_covariance(covariance, self.shrinkage) + 1e-6 * np.eye(self.length)
+        sums = added(state, g)
         return {
-            "count": count,
-            "sum": total,
-            "products": products,
-            "mean": mean.astype(np.float32),
-            "whitening": np.linalg.inv(np.linalg.cholesky(covariance)).astype(np.float32),
+            **sums,
+            "mean": mean_of(sums).astype(np.float32),
+            "whitening": whitening_of(sums, self.shrinkage, floor=1e-6).astype(np.float32),
         }
 
     def score(self, state: Arrays, scene: Scene, shape: Shape, reach: int) -> Array:
         from asmfw_plugins.appearance._mahalanobis_kernel import squared_distances
 
         lines = self._derivatives(scene, shape, reach)
-        return -0.5 * squared_distances(lines, state["mean"], state["whitening"])
+        return -0.5 * squared_distances(lines, state["mean"], state["whitening"])  # (16)
 
     def _derivatives(self, scene: Scene, shape: Shape, reach: int) -> Array:
         line = scene.along_normals(shape, reach + self.length // 2 + 1)

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from asmfw import Array, Arrays, Scene, Shape
+from asmfw_plugins.appearance._gaussians import added, mean_of, no_sums, whitening_of
 from asmfw_plugins.appearance._shifted_profiles import LEAST_POSTERIOR, ShiftedProfiles
 
 
@@ -18,31 +19,18 @@ class QDA(ShiftedProfiles):
     """How far covariances move towards a sphere."""
 
     def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
-        return self.update(dict.fromkeys(("count", "sum", "products"), np.zeros(1)), samples)
+        return self.update(no_sums(), samples)
 
     def update(self, state: Arrays, samples: Sequence[Arrays]) -> Arrays:
-        from sklearn.covariance import shrunk_covariance
-
         # (models, classes, examples, length)
         g = np.stack([sample["profiles"] for sample in samples], axis=2).astype(np.float64)
         if self.shared:
             g = g.swapaxes(0, 1).reshape(1, g.shape[1], -1, self.length)
-        count = state["count"] + g.shape[2]
-        total = state["sum"] + g.sum(axis=2)
-        products = state["products"] + g.swapaxes(2, 3) @ g
-        mean = total / count
-        covariance = (products - total[..., None] * mean[..., None, :]) / max(count[0] - 1, 1)
+        sums = added(state, g)
+        mean = mean_of(sums)
         # Images without noise have no variance at all: the floor follows their grey scale.
         floor = 1e-6 * np.ptp(mean) ** 2 + 1e-12 * np.mean(mean**2) + 1e-30
-        covariance = shrunk_covariance(covariance, self.shrinkage) + floor * np.eye(self.length)
-        whitening = np.linalg.inv(np.linalg.cholesky(covariance))
-        return {
-            "count": count,
-            "sum": total,
-            "products": products,
-            "mean": mean,
-            "whitening": whitening,
-        }
+        return {**sums, "mean": mean, "whitening": whitening_of(sums, self.shrinkage, floor)}
 
     def score(self, state: Arrays, scene: Scene, shape: Shape, reach: int) -> Array:
         g, whitening = scene.profiles(shape, self.length, reach), state["whitening"]

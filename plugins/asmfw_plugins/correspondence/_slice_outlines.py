@@ -1,5 +1,7 @@
 """From a label as drawn to one outline a slice, or to the reason why it is no single tube."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import ndimage
 
@@ -10,8 +12,19 @@ _SPECK = 0.03  # Below this, it always is.
 _RUN = 5  # This many adjoining slices show that a label is meant to fill every slice.
 
 
-def slice_outlines(label: Volume, prompt: Prompt) -> tuple[list[Array], Array, Array]:
-    """The outlines from the feet up, their planes' normal, and both ends' heights along it."""
+@dataclass(frozen=True, eq=False)
+class Tube:
+    outlines: list[Array]
+    """From the feet up."""
+    normal: Array
+    """Of their planes."""
+    ends: Array
+    """The heights of both, along the normal."""
+    cleaning: list[str]
+    """How the outlines differ from the label."""
+
+
+def tube_of(label: Volume, prompt: Prompt) -> Tube:
     grid, axis = label.grid, label.grid.slice_axis
     normal = grid.plane_normal(axis)
     ends = TubeEnds.of(prompt.contours, grid) if prompt.contours else None
@@ -28,16 +41,19 @@ def slice_outlines(label: Volume, prompt: Prompt) -> tuple[list[Array], Array, A
         )
     block = label.crop(tuple(box)).trimmed()
     offset = block.grid.first_index[axis] - grid.first_index[axis]
-    stack = np.moveaxis(block.array != 0, axis, 0)
-    seed = None if prompt.seed is None else block.grid.to_index(prompt.seed)
-    stack = _tube(stack, None if seed is None else np.r_[seed[axis], np.delete(seed, axis)])
+    drawn = np.moveaxis(block.array != 0, axis, 0)
+    order = [axis, *np.delete(range(3), axis)]
+    seed = None if prompt.seed is None else block.grid.to_index(prompt.seed)[order]
+    stack = _without_islands(drawn, seed)
 
     outlines, rivals, areas = {}, np.zeros(len(stack)), np.zeros(len(stack))
+    solid = np.zeros_like(stack)
     for index in np.flatnonzero(stack.any(axis=(1, 2))).tolist():
         pieces, _ = ndimage.label(ndimage.binary_fill_holes(stack[index]), np.ones((3, 3)))
         sizes = np.bincount(pieces[pieces > 0])
         rivals[index], areas[index] = np.sort(sizes)[-2:]
-        outlines[offset + index] = trace(pieces == sizes.argmax(), block.grid, axis, index)
+        solid[index] = pieces == sizes.argmax()
+        outlines[offset + index] = trace(solid[index], block.grid, axis, index)
     for index in _branched(areas, rivals)[:1]:
         raise InputError(
             f"the label has two outlines on {name_slice(grid, outlines[offset + index].mean(0))}, "
@@ -47,10 +63,19 @@ def slice_outlines(label: Volume, prompt: Prompt) -> tuple[list[Array], Array, A
     _check_gaps(outlines, grid)
     ordered = sorted(outlines.values(), key=lambda outline: outline[0] @ normal)
     tips = np.array([ordered[0][0], ordered[-1][0]]) if ends is None else ends.centres
-    return ordered, normal, tips @ normal
+    return Tube(ordered, normal, tips @ normal, _changes(drawn, solid, grid))
 
 
-def _tube(stack: Array, seed: Array | None) -> Array:
+def _changes(drawn: Array, solid: Array, grid: Grid) -> list[str]:
+    changes = {"removed separate pieces": drawn & ~solid, "filled holes": solid & ~drawn}
+    return [
+        f"{what} of {voxels.sum() * grid.voxel_volume / 1000:.3g} ml on {slices} slice(s)"
+        for what, voxels in changes.items()
+        if (slices := voxels.any(axis=(1, 2)).sum())
+    ]
+
+
+def _without_islands(stack: Array, seed: Array | None) -> Array:
     """The slices (slices, rows, columns) without stray islands or a second, parallel tube."""
     components, count = ndimage.label(stack, np.ones((3, 3, 3)))
     if count == 1:

@@ -1,6 +1,7 @@
 """Landmarks on the outlines of a tube's slices (section 2.2, landmarking strategy)."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +20,9 @@ from asmfw import (
     ring_on,
 )
 from asmfw_plugins._references import DE_BRUIJNE
+
+if TYPE_CHECKING:
+    from asmfw_plugins.correspondence._slice_outlines import Tube
 
 
 class SliceLandmarks(CorrespondenceMethod):
@@ -44,20 +48,27 @@ class SliceLandmarks(CorrespondenceMethod):
         topology = Rings(self.rings, self.points)
         return [Shape(points, topology) for points in map(self._landmarks, labels)]
 
+    def cleaning(self, label: Label) -> list[str]:
+        return _tube(label).cleaning
+
     def _landmarks(self, label: Label) -> Array:
         from scipy.interpolate import PchipInterpolator
 
-        from asmfw_plugins.correspondence._slice_outlines import slice_outlines
-
-        with about(f"case {label.id}"):
-            outlines, normal, (low, high) = slice_outlines(label.drawn(), label.prompt())
-        frame = plane_frame(normal)
-        drawn = np.array([ring_on(outline, normal, self.points) for outline in outlines]) @ frame.T
+        tube = _tube(label)
+        frame = plane_frame(tube.normal)
+        drawn = np.array([ring_on(it, tube.normal, self.points) for it in tube.outlines]) @ frame.T
         centres = drawn.mean(axis=1, keepdims=True)
-        levels, heights = centres[:, 0, 2], np.linspace(low, high, self.rings)
+        levels, heights = centres[:, 0, 2], np.linspace(tube.ends[0], tube.ends[1], self.rings)
         # Monotone cubics follow a sac between distant slices, and never overshoot them.
         stops = heights.clip(levels[0], levels[-1])
         rings = PchipInterpolator(levels, drawn - centres)(stops)
         rings += PchipInterpolator(levels, centres)(stops)
         rings[..., 2] = heights[:, None]
-        return np.concatenate([ring_on(ring, normal, self.points) for ring in rings @ frame])
+        return np.concatenate([ring_on(ring, tube.normal, self.points) for ring in rings @ frame])
+
+
+def _tube(label: Label) -> "Tube":
+    from asmfw_plugins.correspondence._slice_outlines import tube_of
+
+    with about(f"case {label.id}"):
+        return tube_of(label.drawn(), label.prompt())

@@ -83,6 +83,21 @@ def test_a_narrow_neck_drawn_apart_from_its_sac_is_no_island():
     assert radii(landmarks(voxels))[[0, 14, -1]].mean(1) == pytest.approx([5, 20, 5], abs=0.3)
 
 
+def test_what_the_outlines_leave_out_or_fill_is_said():
+    def cleaning(voxels):
+        return SliceLandmarks().cleaning(TrainingCase(Case(id="t1", label=placed(voxels))))
+
+    voxels = pipe()
+    assert cleaning(voxels) == []
+    voxels[2:4, 2:4, 10:12] = True
+    voxels[40:43, 24, 20] = voxels[42, 24, 21] = True  # A spur, which is an island on slice 21.
+    voxels[31:33, 24, 15] = False
+    assert cleaning(voxels) == [
+        "removed separate pieces of 0.018 ml on 3 slice(s)",
+        "filled holes of 0.004 ml on 1 slice(s)",
+    ]
+
+
 def test_islands_and_cavities_are_not_branches_or_gaps():
     voxels = pipe()
     voxels[2:6, 2:6, 10:16] = voxels[30:34, 22:26, 31] = voxels[50, 40, 0] = True

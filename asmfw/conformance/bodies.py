@@ -101,7 +101,7 @@ def _circle(count: int) -> Array:
 
 @cache
 def _landmarks(form: Form) -> Shape:
-    from scipy.spatial import ConvexHull
+    from asmfw_datasets.known_correspondence import sphere
 
     if form == "tube":
         heights = np.linspace(-1, 1, 12).repeat(25)
@@ -110,10 +110,8 @@ def _landmarks(form: Form) -> Shape:
         across, along = np.tile(_circle(10), (30, 1)), _circle(30).repeat(10, axis=0)
         u, w = (_RING[0] + _RING[1] * across[:, 0]) * along.T
         return Shape(np.c_[u, _RING[1] * across[:, 1], w], Surface(Rings(31, 10).faces % 300))
-    w, angles = np.linspace(-1, 1, 601)[1::2], np.pi * (3 - 5**0.5) * np.arange(300)
-    points = np.c_[np.sqrt(1 - w**2)[:, None] * np.c_[np.cos(angles), np.sin(angles)], w]
-    faces = ConvexHull(points).simplices
-    faces = np.where(np.linalg.det(points[faces])[:, None] > 0, faces, faces[:, ::-1])
+    points, surface = sphere(300)
+    faces = surface.faces
     if form == "pair":
         points = np.concatenate([centre + r * points for centre, r in zip(*_PAIR, strict=True)])
         faces = np.r_[faces, faces + 300]

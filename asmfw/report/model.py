@@ -14,7 +14,7 @@ from asmfw.parallel.blas import one_blas_thread
 from asmfw.report.charts import COLOURS, GREY, Chart, colour
 from asmfw.report.overview import model_facts
 from asmfw.report.page import write_page
-from asmfw.report.scenes import SIGNIFICANCE, scene_data
+from asmfw.report.scenes import scene_data
 from asmfw.report.wording import number
 from asmfw.stats.covariates import Covariate, read_covariate
 
@@ -75,7 +75,7 @@ def write_model_report(
         flagged=flagged,
         ranked=ranked[: max(flagged, _FEWEST_RANKED)],
         effect=effect,
-        significant=effect and int((effect.p_corrected <= SIGNIFICANCE).sum()),
+        significant=effect and effect.significant_landmarks,
         cleaned=[case for case in model.training if case.cleaning],
     )
 

@@ -1,23 +1,19 @@
 """A shape model and its maps, packed for the page's 3D views."""
 
 import base64
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.model.model import Model
-
-if TYPE_CHECKING:
-    from asmfw.stats.effects import Effect
+from asmfw.stats.effects import SIGNIFICANCE, Effect
 
 MOST_VALUES = 6_000_000
 """Later modes are left out of a page that would hold more coordinates than this: 16 MB."""
 
-SIGNIFICANCE = 0.05
 
-
-def scene_data(model: Model, effect: "Effect | None" = None, *, modes: int | None = None) -> Any:
+def scene_data(model: Model, effect: Effect | None = None, *, modes: int | None = None) -> Any:
     linear, turn = model.shape_model, _to_patient(model)
     mean, variances = linear.mean, linear.variances
     shown = linear.truncated(modes or max(MOST_VALUES // mean.points.size, 1))
@@ -42,7 +38,7 @@ def scene_data(model: Model, effect: "Effect | None" = None, *, modes: int | Non
     return data
 
 
-def effect_label(effect: "Effect") -> str:
+def effect_label(effect: Effect) -> str:
     if effect.groups:
         return f"{effect.groups[1]} − {effect.groups[0]}, outward (mm)"
     return f"Outward slope (mm for each unit of {effect.column})"

@@ -14,6 +14,7 @@ from asmfw.pipeline.fingerprint import random_stream
 from asmfw.stats.covariates import read_covariate
 from asmfw.stats.training import group_means, subjects_of, training_cases
 
+SIGNIFICANCE = 0.05
 _BATCH_VALUES = 2**21
 
 
@@ -47,6 +48,10 @@ class Effect:
     p_corrected: Array
     """(landmarks,): how often the largest |t| anywhere was as large, among the permutations."""
 
+    @property
+    def significant_landmarks(self) -> int:
+        return int((self.p_corrected <= SIGNIFICANCE).sum())
+
     def summary(self) -> dict[str, Any]:
         """All but the maps, as one row of a table."""
         return {
@@ -59,7 +64,7 @@ class Effect:
             "permutations": self.permutations,
             "explained": self.explained,
             "p": self.p,
-            "significant_landmarks": int((self.p_corrected <= 0.05).sum()),
+            "significant_landmarks": self.significant_landmarks,
             "volume_ml": self.volume_ml,
             "volume_p": self.volume_p,
         }

@@ -25,10 +25,8 @@ _FIRST = (
     "reference_ml",
     "volume_error_percent",
 )
-_LEFT_TO_THE_CSV = (
-    "subject",
-    "fold",
-    "train_seconds",
+_LEFT_TO_THE_CSV = ("subject", "fold", "train_seconds")
+_MINOR_SCORES = (
     "differing_voxels",
     "iterations",
     "sensitivity",
@@ -54,7 +52,7 @@ def write_evaluation_report(path: str | PathLike[str], evaluation: "Evaluation")
         return float(np.nan_to_num(score if scored else -score, nan=-np.inf))
 
     constant = [name for name, it in (("recipe", recipes), ("train_size", sizes)) if len(it) == 1]
-    without = [*constant, *(_LEFT_TO_THE_CSV if scored else _LEFT_TO_THE_CSV[:3])]
+    without = [*constant, *_LEFT_TO_THE_CSV, *(_MINOR_SCORES if scored else ())]
     write_page(
         path,
         "evaluation.html",

@@ -63,7 +63,7 @@ class PointFit:
                 raise InputError("the points lie in one slice. Give some at both ends of the tube.")
             scales[2] = np.ptp(heights) / np.ptp(mean[:, 2])
             origin = origin + rotation[:, 2] * (heights.min() + heights.max()) / 2
-            spread[[2, 3, 4, _LENGTH]] = 0
+            spread[_SHIFT][2] = spread[_TURN][:2] = spread[_LENGTH] = 0  # The ends stay put.
         modes = linear.modes.reshape(len(mean), 3, len(linear.variances))
         centred = linear.mean.with_points(mean)
         return cls(centred, modes, points, landmarks, rotation, scales, origin, spread)
@@ -135,11 +135,9 @@ class PointFit:
         """The slopes (m, unknowns) and the gaps (m,) of what the points say."""
         shape, faces = self.shape(unknowns), self.centred.topology.faces
         if self.landmarks is not None:
-            corners = self.landmarks[:, None]
+            corners, gaps = self.landmarks[:, None], points - shape.points[self.landmarks]
             slopes = self.slopes(unknowns, shape, corners, np.ones(corners.shape))
-            return slopes.reshape(-1, len(unknowns)), (
-                points - shape.points[self.landmarks]
-            ).ravel()
+            return slopes.reshape(-1, len(unknowns)), gaps.ravel()
         # A point that could be any landmark says only where the surface is, along its normal.
         _, face, weights = closest_points(shape.points, faces, points)
         corners = faces[face]

@@ -73,15 +73,18 @@ def _on_sphere(points: Array, faces: Array) -> Array:
         levels.append((points, faces, masses, numbers))
         points, faces, masses = coarse_points, coarse_faces, np.bincount(numbers, masses)
     u = _TETRAHEDRON * np.sign(np.linalg.det(_TETRAHEDRON[faces[0]]))
-    for points, faces, masses, numbers in reversed(levels):
+    while levels:
+        points, faces, masses, numbers = levels.pop()
         u, degrees = u[numbers], np.bincount(faces.ravel())
-        rings = faces, np.r_[0, np.cumsum(degrees)], np.argsort(faces.ravel(), kind="stable")
+        first, corners = np.r_[0, np.cumsum(degrees)], np.argsort(faces.ravel(), kind="stable")
         order = np.argsort(numbers, kind="stable")
         splits = np.c_[order[:-1], order[1:]][np.diff(numbers[order]) == 0]
-        reinsert(u, *rings, splits)
-        finest = numbers is levels[0][3]
-        forms = forms_of(points, faces, rounding=0.02 if finest else 0.3)
-        forms[:, 3] = (masses / degrees)[faces].sum(axis=1) if not finest else forms[:, 3]
+        reinsert(u, faces, first, corners, splits)
+        if levels:  # A coarse level has rough triangles, and is cheap to relax for long.
+            forms, sweeps = forms_of(points, faces, rounding=0.3), 5 + 8000 // (len(u) + 50)
+            forms[:, 3] = (masses / degrees)[faces].sum(axis=1)
+        else:
+            forms, sweeps = forms_of(points, faces, rounding=0.02), 20
         forms[:, 3] *= 4 * np.pi / forms[:, 3].sum()
-        relax(u, *rings, forms, 20 if finest else 5 + 8000 // (len(u) + 50))
+        relax(u, faces, first, corners, forms, sweeps)
     return unit(u)

@@ -85,8 +85,8 @@ def _solve(r: Array, t: Array, start: Array, alpha: float, beta: float, iteratio
 
 def _curvature(image: Array) -> Array:
     """The mean curvature of the level sets (11), spread from the surface to its surroundings."""
-    slopes = np.gradient(blurred(image))
-    weight = sum(slope**2 for slope in slopes)
+    slopes = dx, dy, dz = np.gradient(blurred(image))
+    weight = dx**2 + dy**2 + dz**2
     steepness = np.sqrt(weight) + 1e-4
     kappa = -sum(np.gradient(slope / steepness, axis=axis) for axis, slope in enumerate(slopes))
     # It is undefined where the image is flat and huge at a corner: so weighted, and bounded.

@@ -20,6 +20,7 @@ def forces(u: Array, r: Array, t: Array, kappa_r: Array, kappa_t: Array, beta: f
                 y, b = _cell(j, u[1, i, j, k], ny)
                 z, c = _cell(k, u[2, i, j, k], nz)
                 here = r[i, j, k]
+                # Nothing pulls where both images are flat and agree, as they mostly do.
                 if abs(t[x, y, z] - here) + abs(t[x + 1, y + 1, z + 1] - here) < 0.004:
                     continue
                 value, dx, dy, dz = _value_and_slope(t, x, y, z, a, b, c)

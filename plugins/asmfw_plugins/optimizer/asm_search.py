@@ -30,13 +30,16 @@ class ASMSearch(Optimizer):
         # Of equal scores the nearest wins, so a flat image moves nothing.
         by_distance = np.argsort(np.abs(offsets), kind="stable")
         for _ in range(self.iterations):
-            best = by_distance[problem.score(shape, self.reach)[:, by_distance].argmax(axis=1)]
+            scores = problem.score(shape, self.reach)
+            best = by_distance[scores[:, by_distance].argmax(axis=1)]  # (17)
             target = shape.displaced(problem.step * offsets[best])
             weights = None
             if problem.constraints:
                 pinned, places = problem.constraints.pins(shape)
                 weights, points = np.ones(len(best)), target.points.copy()
-                weights[pinned], points[pinned] = max(0.05 * len(best) / len(pinned), 5.0), places
+                points[pinned] = places
+                # Together the pins weigh a twentieth of all landmarks, and each at least five.
+                weights[pinned] = max(0.05 * len(best) / len(pinned), 5.0)
                 target = shape.with_points(points)
             fitted = problem.model.fit(target, weights, limit=self.limit, rounds=1)
             moved = np.einsum("nx,nx->n", fitted.points - shape.points, shape.normals)

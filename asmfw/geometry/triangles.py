@@ -47,43 +47,83 @@ def _projected_area(vertices: Array, a: int, b: int, c: int, x: int) -> float:
 
 def closest_points(vertices: Array, faces: Array, points: Array) -> tuple[Array, Array, Array]:
     """For points (n, 3): the nearest surface points (n, 3), their faces and barycentric weights."""
-    from scipy.spatial import cKDTree
-
-    triangles, points = np.asarray(vertices, dtype=np.float64)[faces], np.asarray(points, float)
-    centres = triangles.mean(axis=1)
-    tree = cKDTree(centres)
-    # Faces that are neighbours in the tree form groups. The last is filled with repeats.
+    vertices, points = np.asarray(vertices, dtype=np.float64), np.asarray(points, dtype=np.float64)
+    of_faces = _face_spheres(vertices, faces)
+    # Faces that are neighbours on a space-filling curve form groups. Repeats fill the last.
+    order = np.argsort(_z_order(of_faces), kind="stable")
     size = max(int(np.sqrt(len(faces)) / 2), 1)
-    groups = np.pad(tree.indices, (0, -len(faces) % size), mode="edge").reshape(-1, size)
-    spheres = [_spheres(it) for it in (triangles, triangles[groups].reshape(len(groups), -1, 3))]
-    face, weights = _closest(triangles, points, tree.query(points)[1], groups, *spheres)
-    return np.einsum("nc,ncx->nx", weights, triangles[face]), face, weights
+    groups = np.pad(order, (0, -len(faces) % size), mode="edge").reshape(-1, size)
+    of_groups = _group_spheres(of_faces, groups)
+    face, weights = _closest(vertices, faces, points, groups, of_faces, of_groups)
+    return np.einsum("nc,ncx->nx", weights, vertices[faces[face]]), face, weights
 
 
-def _spheres(sets: Array) -> Array:
-    """A centre and a radius (n, 4) that hold each set of points (n, m, 3)."""
-    centres = sets.mean(axis=1)
-    return np.c_[centres, np.sqrt(np.square(sets - centres[:, None]).sum(axis=2).max(axis=1))]
+@kernel
+def _face_spheres(vertices: Array, faces: Array) -> Array:
+    """A centre and a radius (faces, 4) that hold each face."""
+    spheres = np.empty((len(faces), 4))
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for x in range(3):
+            spheres[face, x] = (vertices[a, x] + vertices[b, x] + vertices[c, x]) / 3
+        farthest = 0.0
+        for corner in (a, b, c):
+            farthest = max(farthest, _squared_gap(spheres, face, vertices, corner))
+        spheres[face, 3] = np.sqrt(farthest)
+    return spheres
+
+
+@kernel
+def _group_spheres(of_faces: Array, groups: Array) -> Array:
+    """A centre and a radius (groups, 4) that hold the spheres of each group's faces."""
+    spheres = np.zeros((len(groups), 4))
+    for group in range(len(groups)):
+        for face in groups[group]:
+            for x in range(3):
+                spheres[group, x] += of_faces[face, x] / groups.shape[1]
+        for face in groups[group]:
+            reach = np.sqrt(_squared_gap(spheres, group, of_faces, face)) + of_faces[face, 3]
+            spheres[group, 3] = max(spheres[group, 3], reach)
+    return spheres
+
+
+@kernel
+def _z_order(spheres: Array) -> Array:
+    """Each centre's place on Morton's curve through 32³ cells: 16 bits sort in linear time."""
+    places = np.zeros(len(spheres), np.uint16)
+    for x in range(3):
+        low, high = np.inf, -np.inf
+        for n in range(len(spheres)):
+            low, high = min(low, spheres[n, x]), max(high, spheres[n, x])
+        for n in range(len(spheres)):
+            cell = int(31.9 * (spheres[n, x] - low) / max(high - low, 1e-30))
+            for bit in range(5):
+                places[n] |= (cell >> bit & 1) << (3 * bit + x)
+    return places
 
 
 @kernel
 def _closest(
-    triangles: Array,
-    points: Array,
-    guesses: Array,
-    groups: Array,
-    of_faces: Array,
-    of_groups: Array,
+    vertices: Array, faces: Array, points: Array, groups: Array, of_faces: Array, of_groups: Array
 ) -> tuple[Array, Array]:
-    found, weights = guesses.copy(), np.zeros((len(points), 3))
+    found, weights = np.zeros(len(points), np.int64), np.zeros((len(points), 3))
+    gaps = np.empty(len(groups))
     for n in range(len(points)):
-        best, s, t = _to_triangle(triangles, found[n], points, n)
         for group in range(len(groups)):
-            if _may_be_nearer(of_groups, group, points, n, best):
+            gaps[group] = _squared_gap(of_groups, group, points, n)
+        # The nearest face of the nearest group is a first guess, which rules out most others.
+        least = np.inf
+        for face in groups[np.argmin(gaps)]:
+            gap = _squared_gap(of_faces, face, points, n)
+            if gap < least:
+                least, found[n] = gap, face
+        best, s, t = _to_triangle(vertices, faces, found[n], points, n)
+        for group in range(len(groups)):
+            if gaps[group] < (best + of_groups[group, 3]) ** 2:
                 for member in range(groups.shape[1]):
                     face = groups[group, member]
-                    if _may_be_nearer(of_faces, face, points, n, best):
-                        candidate = _to_triangle(triangles, face, points, n)
+                    if _squared_gap(of_faces, face, points, n) < (best + of_faces[face, 3]) ** 2:
+                        candidate = _to_triangle(vertices, faces, face, points, n)
                         if candidate[0] < best:
                             (best, s, t), found[n] = candidate, face
         weights[n, 0], weights[n, 1], weights[n, 2] = 1 - s - t, s, t
@@ -91,20 +131,23 @@ def _closest(
 
 
 @compiled
-def _may_be_nearer(spheres: Array, sphere: int, points: Array, n: int, distance: float) -> bool:
+def _squared_gap(one: Array, i: int, other: Array, j: int) -> float:
     squared = 0.0
     for x in range(3):
-        squared += (spheres[sphere, x] - points[n, x]) ** 2
-    return squared < (distance + spheres[sphere, 3]) ** 2
+        squared += (one[i, x] - other[j, x]) ** 2
+    return squared
 
 
 @compiled
-def _to_triangle(corners: Array, face: int, points: Array, n: int) -> tuple[float, float, float]:
+def _to_triangle(
+    vertices: Array, faces: Array, face: int, points: Array, n: int
+) -> tuple[float, float, float]:
     """The least |a + s (b - a) + t (c - a) - point| over the triangle, with its s and t."""
+    a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
     uu = uv = vv = up = vp = pp = 0.0
     for x in range(3):
-        u, v = corners[face, 1, x] - corners[face, 0, x], corners[face, 2, x] - corners[face, 0, x]
-        p = points[n, x] - corners[face, 0, x]
+        u, v = vertices[b, x] - vertices[a, x], vertices[c, x] - vertices[a, x]
+        p = points[n, x] - vertices[a, x]
         uu, uv, vv = uu + u * u, uv + u * v, vv + v * v
         up, vp, pp = up + u * p, vp + v * p, pp + p * p
     determinant = max(uu * vv - uv * uv, 1e-30)

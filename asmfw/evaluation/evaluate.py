@@ -76,9 +76,8 @@ class Evaluate(Filter[Evaluation]):
 
     def generate(self, run: Run) -> Evaluation:
         cases = list(self._cases().values())
-        kinds = [(it.parts, it.correspondence.topologies[0]) for it in self.recipes]
-        for parts, kind in dict.fromkeys(kinds):
-            check_cases(cases, run, parts=parts, solid=kind == "surface")
+        for it in {(it.parts, it.correspondence.name): it for it in self.recipes}.values():
+            check_cases(cases, run, parts=it.parts, method=it.correspondence)
         if cases[0].image is None:
             from asmfw.evaluation.shapes import evaluate_shapes
 

@@ -63,16 +63,19 @@ def training_shapes(
     )
 
 
-def check_cases(cases: Sequence[Case], run: Run, *, parts: int, solid: bool) -> list[CheckedCase]:
+def check_cases(
+    cases: Sequence[Case], run: Run, *, parts: int, method: CorrespondenceMethod
+) -> list[CheckedCase]:
     """Read every case, so that a bad one stops the work before it is long."""
-    return run.map("reading cases")(partial(_check_case, parts, solid), cases)
+    return run.map("reading cases")(partial(_check_case, parts, method), cases)
 
 
-def _check_case(parts: int, solid: bool, case: Case) -> CheckedCase:
+def _check_case(parts: int, method: CorrespondenceMethod, case: Case) -> CheckedCase:
     reference = TrainingCase(case, parts)
     reference.drawn()
     reference.prompt()
-    cleaning = tuple(reference.cleaning()) if solid else ()
+    solid = method.topologies[0] == "surface"
+    cleaning = (*(reference.cleaning() if solid else ()), *method.cleaning(reference))
     voxel = None if case.image is None else float(reference.crop(solid=solid).spacing.min())
     return CheckedCase(reference, cleaning, voxel)
 
@@ -104,7 +107,7 @@ class Correspond(Filter[Landmarked]):
         cohort, method = Cohort.open(self.cohort, needs=("label",)), self.method
         if len(cohort) < 2:
             raise InputError(f"case {cohort[0].id} is the only one. Training needs two or more.")
-        cases = check_cases(cohort, run, parts=self.parts, solid=method.topologies[0] == "surface")
+        cases = check_cases(cohort, run, parts=self.parts, method=method)
         labels = [case.reference for case in cases]
         found = method.fit(labels, run.map("placing landmarks"), random_stream(self.random_state))
         found = guard.checked_correspondence(method, found, len(labels))

@@ -34,7 +34,7 @@ class Update(Filter[Model]):
         if known := sorted({it.id for it in model.training} & {case.id for case in cohort}):
             raise InputError(f"the model already has {', '.join(known)}. List only new cases.")
         method, mean = recipe.correspondence, model.shape_model.mean
-        cases = check_cases(cohort, run, parts=recipe.parts, solid=mean.topology.kind == "surface")
+        cases = check_cases(cohort, run, parts=recipe.parts, method=method)
         labels = [case.reference for case in cases]
         found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
         added = guard.checked_shapes(method, [mean, *found], len(labels) + 1)[1:]

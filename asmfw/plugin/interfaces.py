@@ -32,6 +32,10 @@ class CorrespondenceMethod(Plugin):
         """Shapes for further labels, in correspondence with those that gave `state`."""
         raise NotImplementedError
 
+    def cleaning(self, label: Label) -> list[str]:
+        """What a method that reads ``label.drawn()`` changes in it, in words for the user."""
+        return []
+
 
 class ShapeModel(Plugin):
     """Learns how shapes vary."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from asmfw import Case, InputError, Volume, serial_map
+from asmfw import Case, InputError, Volume, serial_map, train
 from asmfw.model.cases import TrainingCase
 from asmfw_datasets.tubes import straight_tube
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
@@ -96,6 +96,14 @@ def test_what_the_outlines_leave_out_or_fill_is_said():
         "removed separate pieces of 0.018 ml on 3 slice(s)",
         "filled holes of 0.004 ml on 1 slice(s)",
     ]
+
+
+def test_the_model_records_what_was_left_out():
+    stray = pipe()
+    stray[2:4, 2:4, 10] = True
+    cases = [Case(f"t{n}", label=placed(it)) for n, it in enumerate([pipe() | disc(9), stray])]
+    notes = [case.cleaning for case in train(cases, "debruijne").training]
+    assert notes == [(), ("removed separate pieces of 0.008 ml on 1 slice(s)",)]
 
 
 def test_islands_and_cavities_are_not_branches_or_gaps():

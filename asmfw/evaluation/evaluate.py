@@ -68,14 +68,15 @@ class Evaluate(Filter[Evaluation]):
 
     def identity(self, run: Run) -> Any:
         cases = self._cases()
-        keys = dict(zip(cases, run.map("checking files")(Case.key, cases.values()), strict=True))
+        keys = dict(zip(map(id, cases), run.map("checking files")(Case.key, cases), strict=True))
         splits = [
-            [[keys[case.id] for case in side] for side in (it.train, it.test)] for it in self.splits
+            [[keys[id(case)] for case in side] for side in (it.train, it.test)]
+            for it in self.splits
         ]
         return super().identity(run) | {"splits": splits}
 
     def generate(self, run: Run) -> Evaluation:
-        cases = list(self._cases().values())
+        cases = self._cases()
         for it in {(it.parts, it.correspondence.name): it for it in self.recipes}.values():
             check_cases(cases, run, parts=it.parts, method=it.correspondence)
         if cases[0].image is None:
@@ -102,8 +103,10 @@ class Evaluate(Filter[Evaluation]):
         check = _PromptCheck(self.recipes, self.seed_jitter is not None)
         run.map("checking prompts")(check, prompted)
 
-    def _cases(self) -> dict[str, Case]:
-        return {case.id: case for split in self.splits for case in (*split.train, *split.test)}
+    def _cases(self) -> list[Case]:
+        # By identity: a test cohort may number its cases as the training cohort does.
+        used = (case for split in self.splits for case in (*split.train, *split.test))
+        return list({id(case): case for case in used}.values())
 
 
 @dataclass(frozen=True)

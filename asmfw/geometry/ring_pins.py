@@ -1,5 +1,6 @@
 """How drawn contours and boundary points hold a stack of rings, which stay in their planes."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,9 +24,9 @@ def pins(topology: "Rings", points: Array, constraints: Constraints) -> tuple[Ar
     """
     normal = topology.frame(points)[2]
     outlines, clicks = [], [constraints.points]
-    for contour in constraints.contours:
-        if abs(unit(area_and_centroid(contour)[0]) @ normal) >= PARALLEL:
-            ring = ring_on(contour, normal, topology.points)
+    rings = _as_rings(constraints, tuple(normal.round(9)), topology.points)
+    for contour, ring in zip(constraints.contours, rings, strict=True):
+        if ring is not None:
             outlines.append(np.roll(ring[::-1], 1, axis=0) if topology.clockwise else ring)
         else:
             clicks.append(_cuts(contour, topology.place(points, contour), topology.count))
@@ -50,6 +51,18 @@ def pins(topology: "Rings", points: Array, constraints: Constraints) -> tuple[Ar
             held += _least_change(levers, (targets - exact @ held) @ in_plane)
     pinned = np.flatnonzero(np.broadcast_to(settled[:, 0] | movable.any(axis=1), held.shape[:2]).T)
     return pinned, held.swapaxes(0, 1).reshape(-1, 3)[pinned]
+
+
+@lru_cache(maxsize=8)  # Every iteration of a fit asks again.
+def _as_rings(
+    constraints: Constraints, normal: tuple[float, ...], count: int
+) -> list[Array | None]:
+    """Landmarks on each contour that is parallel to the rings."""
+    axis = np.array(normal)
+    return [
+        ring_on(it, axis, count) if abs(unit(area_and_centroid(it)[0]) @ axis) >= PARALLEL else None
+        for it in constraints.contours
+    ]
 
 
 def _least_change(levers: Array, errors: Array) -> Array:

@@ -7,11 +7,12 @@ from asmfw.compiling import compiled, kernel
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
 
+_BLOCK = 256  # Points at a time. Loops run over these, as a stencil is too short to vectorise.
+
 
 def sample_points(volume: Volume, points: Array) -> Array:
-    # As offsets from the volume's centre, which are small enough for float32.
-    centre = volume.grid.centre[None]
-    values = sample_frames(volume, centre, np.eye(3)[None], points.reshape(-1, 3) - centre)
+    origins = points.reshape(-1, 3)
+    values = sample_frames(volume, origins, np.empty((len(origins), 0, 3)), np.empty((1, 0)))
     return values.reshape(points.shape[:-1])
 
 
@@ -26,7 +27,7 @@ def sample_frames(volume: Volume, origins: Array, axes: Array, offsets: Array) -
         volume.grid.inverse,
         np.asarray(origins, dtype=np.float64),
         np.asarray(axes, dtype=np.float64),
-        np.asarray(offsets.T, dtype=np.float32),
+        np.asarray(offsets, dtype=np.float32),
     )
 
 
@@ -41,29 +42,41 @@ def resample(volume: Volume, grid: Grid) -> Volume:
 def _sample_frames(
     voxels: Array, inverse: Array, origins: Array, axes: Array, offsets: Array
 ) -> Array:
-    count = offsets.shape[1]
-    values = np.empty((len(origins), count), np.float32)
-    position = np.empty((3, count), np.float32)
-    corner = np.empty(count, np.uint32)
-    strides = (voxels.shape[1] * voxels.shape[2], voxels.shape[2], 1)
-    flat = voxels.ravel()
-    for point in range(len(origins)):
-        corner[:] = 0
-        for axis in range(3):
-            line = position[axis]
-            line[:] = _row_dot(inverse, axis, origins[point]) + inverse[axis, 3]
-            for d in range(len(offsets)):
-                step = np.float32(_row_dot(inverse, axis, axes[point, d]))
-                for j in range(count):
-                    line[j] += step * offsets[d, j]
-            _split(line, corner, voxels.shape[axis], strides[axis])
-        _blend(flat, corner, position, voxels.shape, values[point])
+    values = np.empty((len(origins), len(offsets)), np.float32)
+    # For each index axis: a point's own index, and then its step along each of its axes.
+    frames = np.empty((3, 1 + axes.shape[1], _BLOCK), np.float32)
+    fraction, corner = np.empty((3, _BLOCK), np.float32), np.empty(_BLOCK, np.uint32)
+    strides, flat = (voxels.shape[1] * voxels.shape[2], voxels.shape[2], 1), voxels.ravel()
+    for first in range(0, len(origins), _BLOCK):
+        count = min(_BLOCK, len(origins) - first)
+        _to_indices(inverse, origins[first : first + count], axes[first : first + count], frames)
+        for offset in range(len(offsets)):
+            corner[:] = 0
+            for axis in range(3):
+                _shift(frames[axis], offsets[offset], fraction[axis, :count])
+                _split(fraction[axis, :count], corner, voxels.shape[axis], strides[axis])
+            _blend(flat, corner[:count], fraction, voxels.shape, values[first:, offset])
     return values
 
 
 @compiled
-def _row_dot(matrix: Array, row: int, vector: Array) -> float:
-    return matrix[row, 0] * vector[0] + matrix[row, 1] * vector[1] + matrix[row, 2] * vector[2]
+def _to_indices(inverse: Array, origins: Array, axes: Array, frames: Array) -> None:
+    for axis in range(3):
+        x, y, z, shift = inverse[axis]
+        for n in range(len(origins)):
+            frames[axis, 0, n] = x * origins[n, 0] + y * origins[n, 1] + z * origins[n, 2] + shift
+            for d in range(axes.shape[1]):
+                frames[axis, 1 + d, n] = x * axes[n, d, 0] + y * axes[n, d, 1] + z * axes[n, d, 2]
+
+
+@compiled
+def _shift(frames: Array, offset: Array, line: Array) -> None:
+    for n in range(len(line)):
+        line[n] = frames[0, n]
+    for d in range(len(offset)):
+        steps, times = frames[1 + d], offset[d]
+        for n in range(len(line)):
+            line[n] += times * steps[n]
 
 
 @compiled

@@ -41,7 +41,7 @@ class Shape:
         """The centre of mass of the enclosed volume."""
         return volume_and_centroid(*self.mesh)[1]
 
-    @property
+    @cached_property
     def radius(self) -> float:
         """The RMS distance of the landmarks from the centre, or from a tube's axis."""
         return self.topology.radius(self.points)

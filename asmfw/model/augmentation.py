@@ -14,15 +14,15 @@ def random_pose(centre: Array, rng: np.random.Generator) -> Array:
     """A 4 x 4 matrix that turns, stretches and shears a little about `centre`."""
     from scipy.linalg import expm
 
-    turn, strain = rng.normal(0, 0.11, (3, 3)), rng.normal(0, 0.04, (3, 3))
+    turn, strain = rng.normal(0, 0.11, (3, 3)), rng.normal(0, 0.03, (3, 3))
     affine = np.eye(4)
-    affine[:3, :3] = expm(turn - turn.T + strain + strain.T + rng.normal(0, 0.12) * np.eye(3))
+    affine[:3, :3] = expm(turn - turn.T + strain + strain.T + rng.normal(0, 0.1) * np.eye(3))
     affine[:3, 3] = centre - affine[:3, :3] @ centre
     return affine
 
 
 def random_appearance(
-    image: Volume, mask: Volume, shape: Shape, rng: np.random.Generator, *, neighbours: float = 1.5
+    image: Volume, mask: Volume, shape: Shape, rng: np.random.Generator, *, neighbours: float = 1.0
 ) -> Volume:
     """The image as float32, with other neighbours, contrast, shading, sharpness, noise and gain.
 
@@ -36,7 +36,9 @@ def random_appearance(
     spread = max(high - low, np.float32(1e-6))
     _change_structure(near, mask, shape, rng)
     for _ in range(rng.poisson(neighbours)):
-        _add_neighbour(image, mask, shape, low + rng.uniform(-0.2, 1.4) * spread, rng)
+        # Not a middling grey, which would teach that a cyst at the surface lies outside.
+        level = rng.uniform(0.7, 1.5) if rng.random() < 0.75 else rng.uniform(-0.5, 0)
+        _add_neighbour(image, mask, shape, low + level * spread, rng)
     voxels = _as_another_scanner(Volume((image.array - low) / spread, image.grid), shape, rng)
     return Volume(voxels * np.float32(spread * rng.uniform(0.9, 1.1)) + low, image.grid)
 
@@ -60,7 +62,7 @@ def _change_structure(near: Volume, mask: Volume, shape: Shape, rng: np.random.G
 def _add_neighbour(
     image: Volume, mask: Volume, shape: Shape, grey: float, rng: np.random.Generator
 ) -> None:
-    """A body of any grey pressed against the structure, as a gut full of gas or dye is."""
+    """A bright or dark body pressed against the structure, as a gut full of gas or dye is."""
     box, weights = _ball(image, shape, rng.uniform(0.3, 1), rng.uniform(0.5, 1.2), rng)
     block = image.crop(box)
     inside = _on_grid_of(block, mask).smoothed(rng.uniform(0.6, 2) * image.spacing.min()).array

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from asmfw.arrays import Array, Arrays
 from asmfw.errors import InputError
@@ -11,6 +11,7 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw.model.surroundings import Surroundings
 from asmfw.plugin import guard
 from asmfw.plugin.interfaces import Initializer
 from asmfw.plugin.recipe import Stage
@@ -58,10 +59,16 @@ class Fit:
     """Where the stages ended."""
 
     state: FitState
-    scene: Scene | None
+    scenes: tuple[Scene, ...]
+    """What each stage saw, with the probability that it left."""
     shapes: tuple[Shape, ...]
     """After each stage."""
     iterations: tuple[int, ...]
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        coarse, fine = self.scenes[0].image, self.scenes[-1].image
+        return Surroundings.of(self.state.shape, fine=fine, coarse=coarse)
 
 
 def run_stages(
@@ -73,7 +80,7 @@ def run_stages(
     before_last: Constraints | None = None,
 ) -> Fit:
     """`before_last`, if given, constrains every stage but the last instead."""
-    state, scene, shapes, iterations = start, None, [], []
+    state, scene, scenes, shapes, iterations = start, None, [], [], []
     for stage in stages:
         if scene is None or scene.step != stage.step:
             scene = make_scene(crop, state.shape, stage.step)
@@ -82,9 +89,9 @@ def run_stages(
         for latest in stage.iterate(replace(scene, probability=state.probability), state, held):
             state = latest
             iterations[-1] += 1
+        scenes.append(replace(scene, probability=state.probability))
         shapes.append(state.shape)
-    scene = scene and replace(scene, probability=state.probability)
-    return Fit(state, scene, tuple(shapes), tuple(iterations))
+    return Fit(state, tuple(scenes), tuple(shapes), tuple(iterations))
 
 
 def starts(

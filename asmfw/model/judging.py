@@ -8,12 +8,16 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
-from asmfw.model.calibration import grey_levels, predicted_dice, uncertainty_terms
 from asmfw.model.fitting import Fit
-from asmfw.model.signs import pattern, read_signs, surroundings
+from asmfw.model.prediction import predicted_dice, predicted_misses
+from asmfw.model.signs import read_signs
+from asmfw.model.surroundings import boundary_likeness, on_another_scale, strangeness
 
 if TYPE_CHECKING:
     from asmfw.model.model import Model
+
+_UNUSUAL, _STRANGE = 2.5, 4.0  # Of `strangeness`, in standard deviations.
+_IMPROVABLE, _POOR = 1.3, 1.6  # The predicted 1 - Dice, over the usual one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +25,10 @@ class Verdict:
     doubts: list[str]
     quality: float | None = None
     uncertainty: Array | None = None
+    merit: float = 1.0
+    """About 1 for a usual fit to the right structure. It ranks the fits from several starts."""
     improvable: bool = False
-    """Whether the predicted quality is far enough below the usual to try another start."""
+    """Whether it is far enough below the usual to try another start."""
 
 
 def judge(model: "Model", fit: Fit, mask: Volume, scan: Grid) -> Verdict:
@@ -30,33 +36,29 @@ def judge(model: "Model", fit: Fit, mask: Volume, scan: Grid) -> Verdict:
     doubts = [] if mask.array.any() else ["the mask is empty"]
     if shape.topology.kind == "surface" and _area_on_edge(mask, scan) > 0.05 * shape.radius**2:
         doubts.append("the structure is cut by the edge of the scan")
-    if not calibration or fit.scene is None:
+    if not calibration:
         return Verdict(doubts)
-    greys, typical = surroundings(fit.scene.image, shape), calibration["pattern"]
+    strange = strangeness(calibration, fit.surroundings)
     invariant = all("grey-invariant" in it.stage.appearance.capabilities for it in model.stages)
-    if not invariant and _on_another_scale(grey_levels(greys), calibration["greys"]):
+    if not invariant and on_another_scale(calibration, fit.surroundings):
         doubts.append("its grey values are unlike the training scans'")
-    # A training case agrees with the mean pattern by that pattern's squared length, on average.
-    elif pattern(greys) @ typical < 0.4 * typical @ typical:
+    elif strange > _STRANGE or boundary_likeness(calibration, fit.surroundings) < 0.4:
         doubts.append("the structure and its surroundings look unlike the training cases")
+    merit = float(np.exp(-0.1 * max(strange - _UNUSUAL, 0)))
     if "quality" not in calibration:
-        return Verdict(doubts)
+        return Verdict(doubts, merit=merit)
 
-    signs = read_signs(fit, model.stages[-1], model.stages[0].model, typical)
-    quality = predicted_dice(calibration, signs.overall)
-    usual = float(calibration["usual_dice"])
-    if quality < np.clip(1 - 1.6 * (1 - usual), 0.8, 0.87):
+    signs = read_signs(fit, model.stages[-1], model.stages[0].model, calibration)
+    quality, usual = predicted_dice(calibration, signs), float(calibration["usual_dice"])
+    if quality < np.clip(1 - _POOR * (1 - usual), 0.8, 0.87):
         doubts.append(f"its predicted Dice is {quality:.2f}, where {usual:.2f} is usual")
-    terms = uncertainty_terms(calibration["usual_misses"], signs.doubt)
     return Verdict(
-        doubts, quality, terms @ calibration["uncertainty"], 1 - quality > 1.3 * (1 - usual)
+        doubts,
+        quality,
+        predicted_misses(calibration, signs),
+        merit * quality / max(usual, 0.1),
+        improvable=1 - quality > _IMPROVABLE * (1 - usual) or strange > _STRANGE,
     )
-
-
-def _on_another_scale(levels: Array, training: Array) -> bool:
-    (grey, spread), (low, high) = levels, (training.min(axis=0), training.max(axis=0))
-    slack = np.median(training[:, 1])
-    return not (low[0] - slack <= grey <= high[0] + slack and low[1] / 2 <= spread <= 2 * high[1])
 
 
 def _area_on_edge(mask: Volume, scan: Grid) -> float:

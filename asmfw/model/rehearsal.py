@@ -28,6 +28,8 @@ class Subject:
     crop: Volume
     shape: Shape
     mask: Volume
+    wall: Shape | None = None
+    """The mask's own surface, where it is wanted."""
 
     @classmethod
     def read(cls, case: TrainingCase, shape: Shape, finest_step: float) -> "Subject":
@@ -44,7 +46,10 @@ class Subject:
             )
             mask = shape.mask(mask.grid.crop(mask.grid.box(shape.points, clip=False)))
         pose = random_pose(shape.points.mean(axis=0), rng)
-        return Subject(image.transformed(pose), shape.transformed(pose), mask.transformed(pose))
+        wall = self.wall and self.wall.transformed(pose)
+        return Subject(
+            image.transformed(pose), shape.transformed(pose), mask.transformed(pose), wall
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ class Segmentation:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the mask, as NIfTI, NRRD or MetaImage."""
-        io.write_mask(self.mask, path)
+        io.write_volume(self.mask, path)
 
     def _repr_html_(self) -> str:
         from asmfw.report.notebook import segmentation_html

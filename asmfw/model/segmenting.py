@@ -20,7 +20,7 @@ from asmfw.plugin.values import FitState
 if TYPE_CHECKING:
     from asmfw.model.model import Model
 
-_ATTEMPTS = 5
+_ATTEMPTS = 10
 _ASTRAY = 0.3  # In radii: how much nearer to the corrections steering must bring the mask.
 _DRIFT = 1.0  # In radii: a fit that ends further from its start has found something else.
 _HOPELESS, _CONVINCING = 0.55, 0.8
@@ -33,7 +33,7 @@ class _Attempt:
     patch: Volume
     verdict: Verdict
     promise: float
-    """The initializer's belief in the start, times the predicted Dice over the usual one."""
+    """The initializer's belief in the start, times the fit's merit."""
 
 
 def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Segmentation:
@@ -86,8 +86,7 @@ def _attempt(model: "Model", scan: Volume, start: FitState, constraints: Constra
     patch = make_mask(fit.state.shape, probability, scan.grid, constraints)
     verdict = judge(model, fit, patch, scan.grid)
     promise = 1.0 if start.confidence is None else float(start.confidence.mean())
-    if verdict.quality is not None:
-        promise *= verdict.quality / max(float(model.calibration["usual_dice"]), 0.1)
+    promise *= verdict.merit
     drift = np.linalg.norm(fit.state.shape.points.mean(axis=0) - start.shape.points.mean(axis=0))
     if drift > _DRIFT * start.shape.radius and not constraints:
         verdict = replace(

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asmfw.arrays import Array
+from asmfw.arrays import Array, Arrays
 from asmfw.geometry.linear_model import LinearModel
-from asmfw.geometry.sampling import sample_frames
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import Fit, TrainedStage
+from asmfw.model.surroundings import boundary_likeness
 
 _REACH = 3
-_DEPTHS = np.array([[-0.25], [-0.15], [-0.07], [0.07], [0.15], [0.25], [0.4]])  # In radii.
-_PROBES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,35 +22,18 @@ class Signs:
     """(landmarks,): the RMS distance at which the last stage expects the boundary, in mm."""
 
 
-def surroundings(image: Volume, shape: Shape) -> Array:
-    """Grey values (probes, depths) inside and outside a sample of the landmarks."""
-    every = max(len(shape.points) // _PROBES, 1)
-    normals = shape.normals[::every, None]
-    return sample_frames(image, shape.points[::every], normals, shape.radius * _DEPTHS)
-
-
-def pattern(greys: Array) -> Array:
-    """The surroundings as a unit vector of ranks, which no change of grey scale alters."""
-    ordered = np.sort(greys, axis=None)
-    ranks = sum(np.searchsorted(ordered, greys.ravel(), side) for side in ("left", "right"))
-    centred = ranks - np.mean(ranks)
-    return centred / max(float(np.linalg.norm(centred)), 1e-9)
-
-
-def read_signs(fit: Fit, last: TrainedStage, prior: LinearModel, typical: Array) -> Signs:
-    """`typical` is the training cases' mean :func:`pattern`."""
-    shape, scene = fit.state.shape, fit.scene
-    assert scene is not None
+def read_signs(fit: Fit, last: TrainedStage, prior: LinearModel, look: Arrays) -> Signs:
+    shape, scene = fit.state.shape, fit.scenes[-1]
     scores = last.score(scene, shape, _REACH)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     doubt = np.sqrt(weights @ np.arange(-_REACH, _REACH + 1) ** 2 / weights.sum(axis=1))
     size = np.log(shape.radius / prior.mean.radius)
     unexplained = prior.fit(shape, limit=2.0, rounds=1).points - shape.points
-    found = pattern(surroundings(scene.image, shape))
     overall = [
         np.log(doubt.mean() + 0.01),
         -scores[:, _REACH].mean(),
-        -found @ typical / np.linalg.norm(typical).clip(1e-9),
+        -boundary_likeness(look, fit.surroundings),
+        -fit.surroundings.neighbours @ look["neighbours"],
         _rms_along(unexplained, shape) / shape.radius,
         _rms_along(shape.points - fit.shapes[0].points, shape) / shape.radius,
         max(size, 0),

@@ -157,7 +157,7 @@ class Learn(Filter[Model]):
         return replace(
             model,
             stages=stages,
-            calibration=calibrate(trainer, stages[-1].step),
+            calibration=calibrate(trainer, stages),
             initializers=tuple(map(trainer.initializer, recipe.initializers)),
         )
 

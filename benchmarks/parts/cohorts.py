@@ -16,7 +16,7 @@ import numpy as np
 import asmfw
 from asmfw import Cohort, Grid, Model, Volume, io
 from asmfw.batch import segment_cohort
-from asmfw.parallel.local import LocalProcesses
+from asmfw.parallel.local import LocalProcesses, OneProcess
 from asmfw.store import ingest, open_mask
 from asmfw.store.chunks import ChunkedArray
 from asmfw_datasets.organs import kidney
@@ -72,11 +72,11 @@ def two_workers(scratch: Path) -> Table:
     table = manifest(Cohort.open(data("abdomen-ct/kidneys.csv")), 200, fresh(scratch))
     cases, model, rates = Cohort.open(table, needs=("image",)), scratch / "spiegel-cssd.asm", []
     with ExitStack() as stack:
-        for workers in (1, LocalProcesses(2, stack)):
+        for workers in (OneProcess(stack), LocalProcesses(2, stack)):
             segment_cohort(model, cases[:80], fresh(scratch), workers=workers)
             seconds = timed(segment_cohort, model, cases[80:], fresh(scratch), workers=workers)[1]
             rates.append(120 / seconds)
-    row = {"one thread, cases/s": rates[0], "two workers, cases/s": rates[1]}
+    row = {"one worker, cases/s": rates[0], "two workers, cases/s": rates[1]}
     return Table(
         "Two workers",
         "120 kidneys with spiegel-cssd, with the report, after 80 others have warmed the workers.",
@@ -150,11 +150,9 @@ def many_cases(scratch: Path) -> Iterator[Table]:
         for count, table in tables.items():
             seconds = timed(segment_cohort, model, table, fresh(scratch), workers=pool)[1]
             rows.append({"cases": count, "ms a case": 1000 * seconds / count})
-        # Slow enough to travel singly, as real cases do.
-        start = time.process_time()
-        pool.run(
-            lambda _: time.sleep(0.06), Cohort.open(tables[2000], needs=())[:400], lambda *_: None
-        )
+        waiting, start = Cohort.open(tables[2000], needs=())[:400], time.process_time()
+        with patch("asmfw.parallel.backlog._BATCH_SECONDS", 0):  # Singly, as slow cases travel.
+            pool.run(lambda _: time.sleep(0.06), waiting, lambda *_: None)
         cost = (time.process_time() - start) / 400
     for row, table in zip(rows, tables.values(), strict=True):
         row["client's peak, MB"] = peak(model, table, fresh(scratch), 2)[1]

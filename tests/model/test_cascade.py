@@ -59,6 +59,13 @@ def test_a_scan_without_the_structure_has_no_mask(model, unseen):
     assert model.segment(scan, seed=unseen.seed).status == "review"
 
 
+def test_a_bright_body_of_the_right_shape_in_the_structures_place_is_flagged(model, unseen):
+    voxels = np.where(unseen.label.array, 900, unseen.image.array)
+    result = model.segment(Volume(voxels, unseen.image.grid), seed=unseen.seed)
+    assert result.status == "review"
+    assert "unlike the training cases" in result.message
+
+
 def test_the_result_passes_through_a_click_and_its_neighbourhood_follows(model, unseen):
     before = model.segment_case(unseen)
     landmark = before.shape.points[:, 0].argmin()

@@ -19,16 +19,16 @@ def _along(*depths: float) -> list[tuple[float, ...]]:
     return [(depth, 0, 0) for depth in depths]
 
 
-def _aside(distance: float, *depths: float) -> list[tuple[float, ...]]:
-    sides = [(distance, 0), (-distance, 0), (0, distance), (0, -distance)]
-    return [(depth, *side) for depth in depths for side in sides]
+def _aside(x: float, y: float, *depths: float) -> list[tuple[float, ...]]:
+    """At (x, y) from the normal, and at each quarter turn of that."""
+    return [(depth, *side) for depth in depths for side in ((x, y), (-y, x), (-x, -y), (y, -x))]
 
 
 # Offsets from a voxel, in steps, along its nearest landmark's normal and two tangents.
-_CENTRAL = _along(0, -1, 1, -2, 2)
-_FINE = np.array([*_CENTRAL, *_along(-3.5, 3.5), *_aside(1.3, -1.3, 1.3), *_aside(3, 0, -3)])
-_COARSE = np.array([*_along(0, -4, 4, 8), *_aside(5, 0)])
-_EARLIER = np.array([*_along(0, -1.5, 1.5, -4, 4), *_aside(3, 0)])
+_CENTRAL = [*_along(0, -1, 1, -2, 2, -3, 3, -4.5, 4.5), *_aside(1.5, 0, 0)]
+_FINE = np.array([*_CENTRAL, *_aside(1.5, 0, -1.5, 1.5), *_aside(2.2, 2.2, 0, -2, 2)])
+_COARSE = np.array([*_along(0, -4, 4, -7, 7, 11), *_aside(5.5, 0, -3, 0, 4)])
+_EARLIER = np.array([*_along(0, -1.5, 1.5, -4, 4), *_aside(3, 0, 0)])
 
 
 class Band:
@@ -104,4 +104,6 @@ class Band:
         scene, shape = self.scene, self.shape
         lines = self._greys.wide(scene.along_normals(shape, 4))
         style, lines = drawing_style(shape, lines[:, 2:6]), lines[:, ::2]
-        return np.hstack([spread(shape, lines, 2), style, situation(scene, shape)])
+        size = np.full((len(lines), 1), 4 * np.tanh(np.log(shape.radius / (15 * scene.step))))
+        columns = [spread(shape, lines, 2), style, situation(scene, shape), size]
+        return np.hstack(columns, dtype=np.float32)

@@ -19,13 +19,13 @@ class VoxelNet(AppearanceModel):
 
     band: float = Field(5.0, gt=0, le=15)
     """How many steps from the surface voxels are classified."""
-    memory: float = Field(0.2, ge=0, lt=1)
+    memory: float = Field(0.4, ge=0, lt=1)
     """The weight of an earlier stage's probability. Two networks' errors partly cancel."""
     examples: int = Field(160, ge=0)
     """Augmented copies are added until there are this many examples."""
     samples: int = Field(800_000, ge=1000)
     """The most voxels that it learns from."""
-    hidden: tuple[int, ...] = (64, 32)
+    hidden: tuple[int, ...] = (96, 48)
     """The widths of the hidden layers."""
     epochs: float = Field(4.0, gt=0)
 

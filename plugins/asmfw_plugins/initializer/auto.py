@@ -17,10 +17,13 @@ from asmfw import (
     Volume,
     random_appearance,
 )
+from asmfw_plugins.initializer._nearby import SMALL, starts_round
 
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View
 
+_LIKELY = 0.5
+_USUAL_MISS = 0.6  # In radii, where a fit from the centre itself fails.
 _COPIES = 24
 _HIDDEN = (128, 64)
 
@@ -99,12 +102,24 @@ class Auto(Initializer):
         radius = float(state["radius"])
         view = View(coarse_copy(scan, radius), radius)
         drawn = np.concatenate([prompt.points, *prompt.contours])
-        for centre, belief in candidates(state, view, drawn):
-            if belief >= self.threshold or len(drawn):
-                confidence = np.full(len(model.mean.points), belief)
-                # A start that is too large slides onto a neighbour more often than a small one.
-                for size in (1.0, 0.7) if belief > 0.5 else (1.0,):
-                    yield FitState(model.mean_at(centre, size), confidence=confidence)
+        found = [
+            it for it in candidates(state, view, drawn) if it[1] >= self.threshold or len(drawn)
+        ]
+        for shape, belief in _in_order(found, model):
+            yield FitState(shape, confidence=np.full(len(shape.points), belief))
+
+
+def _in_order(
+    found: list[tuple[Array, float]], model: LinearModel
+) -> Iterator[tuple[Shape, float]]:
+    """The likely centres at two sizes, then places round the best. Failing those, any."""
+    likely = [it for it in found if it[1] > _LIKELY]
+    for centre, belief in likely[:2]:
+        yield from ((model.mean_at(centre, size), belief) for size in (1.0, SMALL))
+    for centre, belief in likely[:1]:
+        yield from ((shape, belief) for shape in starts_round(model, centre, _USUAL_MISS))
+    for centre, belief in [] if likely else found[:2]:
+        yield model.mean_at(centre), belief
 
 
 def _training_places(view: "View", centre: Array, rng: np.random.Generator) -> Array:

@@ -1,0 +1,76 @@
+"""From a fit's signs to its Dice and its landmarks' misses, as learned from rehearsals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays
+from asmfw.model.signs import Signs
+
+# Beyond these, how well or badly a fit did is of no interest, and would only blur the rest.
+_BEST_DICE, _WORST_DICE = 0.995, 0.4
+_RIDGE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A rehearsed fit, beside its label."""
+
+    usual: bool
+    """Whether its prompt and scan were left unspoilt."""
+    dice: float
+    misses: Array
+    """(landmarks,): the distance from the true boundary, in mm."""
+    signs: Signs
+
+
+def learn_dice(trials: Sequence[Trial]) -> Arrays:
+    """log(1 - Dice) as a sum of signs. Weights are not negative, so it extrapolates safely."""
+    from scipy.optimize import nnls
+
+    signs, dice = (
+        np.array([it.signs.overall for it in trials]),
+        np.array([it.dice for it in trials]),
+    )
+    usual_dice = [it.dice for it in trials if it.usual]
+    loss = np.log(1 - np.clip(dice, _WORST_DICE, _BEST_DICE))
+    centre, scale = signs.mean(axis=0), signs.std(axis=0) + 1e-9
+    ridge = np.sqrt(_RIDGE * len(signs)) * np.eye(len(scale))
+    design = np.vstack([(signs - centre) / scale, ridge])
+    weights = nnls(design, np.r_[loss - loss.mean(), np.zeros(len(scale))])[0] / scale
+    good = signs[dice >= np.percentile(usual_dice, 15)]
+    return {
+        "usual_signs": np.array([good.mean(axis=0), good.std(axis=0) + 0.2 * scale]),
+        "quality": np.r_[loss.mean() - centre @ weights, weights],
+        "usual_dice": np.array(np.median(usual_dice)),
+    }
+
+
+def predicted_dice(calibration: Arrays, signs: Signs) -> float:
+    """A sign far beyond any good fit's counts against it, even if no rehearsal failed that way."""
+    usual, spread = calibration["usual_signs"]
+    excess = np.maximum((signs.overall - usual) / spread - 3, 0).sum()
+    loss = calibration["quality"] @ np.r_[1, signs.overall] + 0.25 * excess
+    return 1 - float(np.exp(min(loss, 0)))
+
+
+def learn_misses(trials: Sequence[Trial]) -> Arrays:
+    """A landmark's miss, from its usual miss, its own doubt and the whole fit's."""
+    from scipy.optimize import nnls
+
+    # Failed fits are for the predicted Dice to catch: their misses would swamp the others'.
+    floor = np.percentile([it.dice for it in trials if it.usual], 25)
+    near = [it for it in trials if it.dice >= floor]
+    misses = np.array([it.misses for it in near])
+    usual = np.median(misses, axis=0)
+    design = np.concatenate([_terms(usual, it.signs.doubt) for it in near])
+    return {"usual_misses": usual, "uncertainty": nnls(design, misses.ravel())[0]}
+
+
+def predicted_misses(calibration: Arrays, signs: Signs) -> Array:
+    return _terms(calibration["usual_misses"], signs.doubt) @ calibration["uncertainty"]
+
+
+def _terms(usual_misses: Array, doubt: Array) -> Array:
+    return np.column_stack([usual_misses, doubt, doubt**2, np.full(len(doubt), doubt.mean() ** 2)])

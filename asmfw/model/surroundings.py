@@ -1,0 +1,110 @@
+"""The grey values in and round a shape, and whether they are like the training cases'."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from asmfw.arrays import Array, Arrays, unit
+from asmfw.geometry.sampling import sample_frames
+from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
+
+# Along the normals, in radii.
+_INSIDE = (-0.25, -0.15, -0.07)
+_NEAR = (*_INSIDE, 0.07, 0.15, 0.25, 0.4)
+_FAR = (0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0, 1.25)
+_PROBES = 300
+# Added to the spread of each trait: a few like cases understate how new ones will differ.
+_LEAST_SPREAD = (0.05, 0.1, 0.2)
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """Grey values (probes, depths) along the normals of a sample of the landmarks."""
+
+    near: Array
+    """Across the boundary."""
+    far: Array
+    """Outside it only: the neighbours."""
+
+    @classmethod
+    def of(cls, shape: Shape, *, fine: Volume, coarse: Volume) -> "Surroundings":
+        """From the images that the last stage and the first one see."""
+        every = max(len(shape.points) // _PROBES, 1)
+        points, normals = shape.points[::every], shape.radius * shape.normals[::every, None]
+        return cls(
+            sample_frames(fine, points, normals, np.c_[list(_NEAR)]),
+            sample_frames(coarse, points, normals, np.c_[list(_FAR)]),
+        )
+
+    @cached_property
+    def boundary(self) -> Array:
+        return _pattern(self.near)
+
+    @cached_property
+    def neighbours(self) -> Array:
+        return _pattern(self.far)
+
+    @property
+    def grey_levels(self) -> Array:
+        """The interior's typical grey, and the spread of the greys round the boundary."""
+        interior = np.median(self.near[:, : len(_INSIDE)])
+        return np.array([interior, np.ptp(np.percentile(self.near, [10, 90]))])
+
+    def traits(self, typical_neighbours: Array) -> Array:
+        """How like its neighbours are; how bright it is beside them; and how uneven."""
+        inside = self.near[:, : len(_INSIDE)]
+        interior, (low, middle, high) = np.median(inside), np.percentile(self.far, [10, 50, 90])
+        spread = high - low + 0.1 * abs(interior - middle) + 1e-30
+        return np.array(
+            [
+                self.neighbours @ unit(typical_neighbours),
+                np.arcsinh((interior - middle) / spread),
+                np.log(np.median(np.abs(inside - interior)) / spread + 0.01),
+            ]
+        )
+
+
+def learn_look(cases: Sequence[Surroundings]) -> Arrays:
+    total = np.sum([it.neighbours for it in cases], axis=0)
+    # Each is compared with the others, as a new case will be.
+    traits = np.array([it.traits(total - it.neighbours) for it in cases])
+    spread = np.hypot(traits.std(axis=0, ddof=min(len(cases) - 1, 1)), _LEAST_SPREAD)
+    return {
+        "boundary": np.mean([it.boundary for it in cases], axis=0),
+        "neighbours": unit(total),
+        "traits": np.array([traits.mean(axis=0), spread]),
+        "greys": np.array([it.grey_levels for it in cases]),
+    }
+
+
+def strangeness(look: Arrays, found: Surroundings) -> float:
+    """How far its traits lie from the training cases', in standard deviations.
+
+    A fit can follow another organ's boundary perfectly, and only these tell it apart.
+    """
+    mean, spread = look["traits"]
+    likeness, *others = (found.traits(look["neighbours"]) - mean) / spread
+    return float(np.linalg.norm([min(likeness, 0), *others]))
+
+
+def boundary_likeness(look: Arrays, found: Surroundings) -> float:
+    """1 for the average training case, and 0 for an unrelated pattern."""
+    typical = look["boundary"]
+    return float(found.boundary @ typical / max(typical @ typical, 1e-9))
+
+
+def on_another_scale(look: Arrays, found: Surroundings) -> bool:
+    training = look["greys"]
+    (grey, spread), low, high = found.grey_levels, training.min(axis=0), training.max(axis=0)
+    slack = np.median(training[:, 1])
+    return not (low[0] - slack <= grey <= high[0] + slack and low[1] / 2 <= spread <= 2 * high[1])
+
+
+def _pattern(greys: Array) -> Array:
+    """A unit vector of the greys' ranks, which no change of grey scale alters."""
+    _, level, counts = np.unique(greys.ravel(), return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[level]
+    return unit(ranks - ranks.mean())

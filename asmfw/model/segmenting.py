@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from asmfw.evaluation.metrics import dice
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
@@ -24,6 +25,7 @@ _ATTEMPTS = 10
 _ASTRAY = 0.3  # In radii: how much nearer to the corrections steering must bring the mask.
 _DRIFT = 1.0  # In radii: a fit that ends further from its start has found something else.
 _HOPELESS, _CONVINCING = 0.55, 0.8
+_SAME = 0.8  # The Dice of two fits that found the same thing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,10 @@ class _Attempt:
     verdict: Verdict
     promise: float
     """The initializer's belief in the start, times the fit's merit."""
+
+    @property
+    def convincing(self) -> bool:
+        return self.promise >= _CONVINCING and not self.verdict.improvable
 
 
 def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Segmentation:
@@ -47,7 +53,7 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
         starts(initializers, seen, model.stages[0].model, prompt), _ATTEMPTS
     ):
         attempts.append(_attempt(model, seen, start, constraints))
-        if attempts[-1].promise >= _CONVINCING and not attempts[-1].verdict.improvable:
+        if attempts[-1].convincing:
             break
     best = max(attempts, key=lambda it: it.promise, default=None)
     # A user's click or drawing says that the structure is there.
@@ -61,7 +67,9 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
     if verdict.quality is not None:
         measures["quality"] = verdict.quality
     doubts = verdict.doubts
-    if best.promise < _CONVINCING and not doubts and not constraints:
+    # The best of several poor fits may owe its score to chance, unless it only refines the first.
+    lucky = not best.convincing and dice(best.patch, attempts[0].patch) < _SAME
+    if (best.promise < _CONVINCING or lucky) and not doubts and not constraints:
         doubts = ["the search was not sure that this is the structure"]
     return Segmentation(
         status="review" if doubts else "ok",

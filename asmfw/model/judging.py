@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from asmfw.model.model import Model
 
 _UNUSUAL, _STRANGE = 2.5, 4.0  # Of `strangeness`, in standard deviations.
-_IMPROVABLE, _POOR = 1.3, 1.6  # The predicted 1 - Dice, over the usual one.
+_IMPROVABLE, _POOR = 1.5, 1.6  # The predicted 1 - Dice, over the usual one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +44,20 @@ def judge(model: "Model", fit: Fit, mask: Volume, scan: Grid) -> Verdict:
         doubts.append("its grey values are unlike the training scans'")
     elif strange > _STRANGE or boundary_likeness(calibration, fit.surroundings) < 0.4:
         doubts.append("the structure and its surroundings look unlike the training cases")
-    merit = float(np.exp(-0.1 * max(strange - _UNUSUAL, 0)))
     if "quality" not in calibration:
-        return Verdict(doubts, merit=merit)
+        return Verdict(doubts)
 
     signs = read_signs(fit, model.stages[-1], model.stages[0].model, calibration)
     quality, usual = predicted_dice(calibration, signs), float(calibration["usual_dice"])
     if quality < np.clip(1 - _POOR * (1 - usual), 0.8, 0.87):
         doubts.append(f"its predicted Dice is {quality:.2f}, where {usual:.2f} is usual")
+    # Only a little: on another scanner the right structure is strange too.
+    familiarity = float(np.interp(strange, [_UNUSUAL, 2 * _UNUSUAL], [1, 0.83]))
     return Verdict(
         doubts,
         quality,
         predicted_misses(calibration, signs),
-        merit * quality / max(usual, 0.1),
+        familiarity * quality / max(usual, 0.1),
         improvable=1 - quality > _IMPROVABLE * (1 - usual) or strange > _STRANGE,
     )
 

@@ -11,6 +11,7 @@ from asmfw.model.signs import Signs
 # Beyond these, how well or badly a fit did is of no interest, and would only blur the rest.
 _BEST_DICE, _WORST_DICE = 0.995, 0.4
 _RIDGE = 0.05
+_STRETCHED = 0.05  # How far below the usual Dice an estimate is still corrected.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +41,26 @@ def learn_dice(trials: Sequence[Trial]) -> Arrays:
     design = np.vstack([(signs - centre) / scale, ridge])
     weights = nnls(design, np.r_[loss - loss.mean(), np.zeros(len(scale))])[0] / scale
     good = signs[dice >= np.percentile(usual_dice, 15)]
-    return {
+    fitted = {
         "usual_signs": np.array([good.mean(axis=0), good.std(axis=0) + 0.2 * scale]),
         "quality": np.r_[loss.mean() - centre @ weights, weights],
+    }
+    estimates = [_estimate(fitted, it.signs) for it in trials if it.usual]
+    return fitted | {
         "usual_dice": np.array(np.median(usual_dice)),
+        "usual_estimate": np.array(np.median(estimates)),
     }
 
 
 def predicted_dice(calibration: Arrays, signs: Signs) -> float:
+    """The failures drag down the estimates of good fits, so the top of the scale is stretched."""
+    estimate, usual = calibration["usual_estimate"], calibration["usual_dice"]
+    unchanged = max(min(estimate, usual) - _STRETCHED, 0)
+    scale = [0, unchanged, estimate, 1], [0, unchanged, usual, 1]
+    return float(np.interp(_estimate(calibration, signs), *scale))
+
+
+def _estimate(calibration: Arrays, signs: Signs) -> float:
     """A sign far beyond any good fit's counts against it, even if no rehearsal failed that way."""
     usual, spread = calibration["usual_signs"]
     excess = np.maximum((signs.overall - usual) / spread - 3, 0).sum()

@@ -25,6 +25,7 @@ _ATTEMPTS = 10
 _ASTRAY = 0.3  # In radii: how much nearer to the corrections steering must bring the mask.
 _DRIFT = 1.0  # In radii: a fit that ends further from its start has found something else.
 _HOPELESS, _CONVINCING = 0.55, 0.8
+_HEAD_START = 0.02  # Of the first attempt: a smaller difference in promise is noise.
 _SAME = 0.8  # The Dice of two fits that found the same thing.
 
 
@@ -55,7 +56,9 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
         attempts.append(_attempt(model, seen, start, constraints))
         if attempts[-1].convincing:
             break
-    best = max(attempts, key=lambda it: it.promise, default=None)
+    best = max(
+        attempts, key=lambda it: it.promise + _HEAD_START * (it is attempts[0]), default=None
+    )
     # A user's click or drawing says that the structure is there.
     if best is None or (best.promise < _HOPELESS and prompt.seed is None and not constraints):
         return Segmentation("absent", scan.grid, "the structure was not found in this scan.")

@@ -17,7 +17,7 @@ _NEAR = (*_INSIDE, 0.07, 0.15, 0.25, 0.4)
 _FAR = (0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0, 1.25)
 _PROBES = 300
 # Added to the spread of each trait: a few like cases understate how new ones will differ.
-_LEAST_SPREAD = (0.05, 0.1, 0.2)
+_LEAST_SPREAD = (0.09, 0.12, 0.2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,6 +64,7 @@ def line(name, rows, target=""):
         "Volume bias, %": summary["volume_error_percent"],
         "Absolute volume error, %": summary["absolute_volume_error_percent"],
         "Not ok": summary["flagged"],
+        "Ok, but under 0.80": sum(row["status"] == "ok" and row["dice"] < 0.8 for row in rows),
     }
 
 
@@ -76,6 +77,7 @@ def accuracy():
         return [row for row in rows if row["subject"] != ATROPHIC]
 
     seeded, spleens = scored(kidneys(), JITTER), held_out("abdomen-ct/spleen.csv", "organ")
+    few_spleens = held_out("abdomen-ct/spleen.csv", "organ", size=5)
     hippocampi = scored(held_out("hippocampus-mr/train.csv", "organ", "hippocampus-mr/test.csv"))
     rows = [
         line("organ, kidneys, scattered seeds", usual(seeded), "0.94"),
@@ -93,11 +95,8 @@ def accuracy():
             scored(held_out("hippocampus-mr/train.csv", "organ", size=5)),
             "0.86",
         ),
-        line(
-            "organ, spleens, 5 training cases",
-            scored(held_out("abdomen-ct/spleen.csv", "organ", size=5)),
-            "0.86",
-        ),
+        line("organ, spleens, 5 training cases", scored(few_spleens), "0.86"),
+        line("the same, no seed", scored(few_spleens, seed=None)),
     ]
     return Table(
         "Accuracy",

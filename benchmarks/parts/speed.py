@@ -170,6 +170,7 @@ def first_run(folder):
     runs = {
         "asmfw demo, with nothing compiled": (asmfw_command("demo", "-o", folder, env=cold), "60"),
         "asmfw demo, again": (asmfw_command("demo", "-o", folder, env=cold), ""),
+        "asmfw check, on every plugin": (asmfw_command("check"), "120"),
         "asmfw --help": (min(asmfw_command("--help") for _ in range(3)), "0.3"),
     }
     rows = [
@@ -191,53 +192,71 @@ def phantoms(folder, name, count, spacing):
     )
 
 
-def scaling(folder):
+def sizes(folder):
+    """For each size: a cohort, the same under other ids, and a factor on the landmarks."""
     usual = np.array([1.5, 1.5, 3])
-    sizes = {
-        "10 cases": (*phantoms(folder, "usual", 10, usual), 2000),
-        "Cases x 10": (*phantoms(folder, "many", 100, usual), 2000),
-        "Voxels x 10": (*phantoms(folder, "fine", 10, usual / np.cbrt(10)), 2000),
-        "Landmarks x 10": (folder / "usual.csv", folder / "usual_new.csv", 20_000),
+    ten = phantoms(folder, "usual", 10, usual)
+    return {
+        "10 cases": (*ten, 1),
+        "Cases x 10": (*phantoms(folder, "many", 100, usual), 1),
+        "Voxels x 10": (*phantoms(folder, "fine", 10, usual / np.cbrt(10)), 1),
+        "Landmarks x 10": (*ten, 10),
     }
+
+
+def commands(cohort, new, factor, out):
+    def recipe(name, landmarks):
+        return "--recipe", name, "--set", f"correspondence.landmarks={factor * landmarks}"
+
+    model, organ, alone = out / "model.asm", out / "organ.asm", ("--workers", 1)
+    spiegel, two_folds = recipe("spiegel-cssd", 2000), ("--set", "rehearsals=0", "--folds", 2)
+    return {
+        "train organ": ("train", cohort, *recipe("organ", 1200), "-o", organ),
+        "segment organ": ("segment", organ, cohort, *alone, "-o", out / "organ"),
+        "train": ("train", cohort, *spiegel, *alone, "-o", model),
+        "update": ("update", model, new, *alone, "-o", out / "updated.asm"),
+        "segment": ("segment", model, cohort, *alone, "-o", out / "masks"),
+        "evaluate": ("evaluate", cohort, *spiegel, *two_folds, *alone, "-o", out / "scores"),
+        "ingest": ("ingest", cohort, *alone, "-o", out / "store.zarr"),
+        "stats": ("stats", model, "-o", out / "stats"),
+        "report": ("report", model, "-o", out / "model.html"),
+        "export": ("export", model, "-o", out / "model.h5"),
+        "import": ("import", out / "model.h5", "-o", out / "imported.asm"),
+    }
+
+
+def calls(cohort, new, factor, out):
+    """The same work as `commands`, whose model it reuses."""
+    model, organ = (asmfw.Model.load(out / name) for name in ("model.asm", "organ.asm"))
+    recipe = asmfw.load_recipe("spiegel-cssd", {"correspondence.landmarks": factor * 2000})
+    out, alone = out / "api", {"workers": 1}
+    return {
+        "segment organ": lambda: asmfw.segment_cohort(organ, cohort, out / "organ", **alone),
+        "train": lambda: asmfw.train(cohort, recipe, **alone),
+        "update": lambda: asmfw.update(model, new, **alone),
+        "segment": lambda: asmfw.segment_cohort(model, cohort, out / "masks", **alone),
+        "evaluate": lambda: asmfw.evaluate(cohort, replace(recipe, rehearsals=0), folds=2, **alone),
+        "ingest": lambda: asmfw.ingest(cohort, out / "store.zarr", **alone),
+        "report": lambda: asmfw.write_model_report(model, out / "model.html"),
+        "export": lambda: asmfw.exchange.write_statismo(model, out / "model.h5"),
+        "import": lambda: asmfw.exchange.read_statismo(out / "model.h5"),
+    }
+
+
+def scaling(folder):
     table = {}
-    for number, (size, (cohort, new, landmarks)) in enumerate(sizes.items()):
+    for number, (size, inputs) in enumerate(sizes(folder).items()):
         out = folder / f"scaling{number}"
-        model, alone = out / "model.asm", ("--workers", 1)
-        recipe = (
-            "--recipe",
-            "spiegel-cssd",
-            "--set",
-            f"correspondence.landmarks={landmarks}",
-            *alone,
-        )
-        commands = {
-            "train": ("train", cohort, *recipe, "-o", model),
-            "update": ("update", model, new, *alone, "-o", out / "updated.asm"),
-            "segment": ("segment", model, cohort, *alone, "-o", out / "masks"),
-            "evaluate": (
-                "evaluate",
-                cohort,
-                *recipe,
-                "--set",
-                "rehearsals=0",
-                "--folds",
-                2,
-                "-o",
-                out / "scores",
-            ),
-            "ingest": ("ingest", cohort, *alone, "-o", out / "store.zarr"),
-            "stats": ("stats", model, "-o", out / "stats"),
-            "report": ("report", model, "-o", out / "model.html"),
-            "export": ("export", model, "-o", out / "model.h5"),
-            "import": ("import", out / "model.h5", "-o", out / "imported.asm"),
-        }
-        for name, arguments in commands.items():
+        for name, arguments in commands(*inputs, out).items():
             seconds, peak = asmfw_command(*arguments)
             table.setdefault(name, {"Command": name})[size] = f"{seconds:.1f} s, {peak:.0f} MB"
+        for name, call in calls(*inputs, out).items():
+            table[name][size] += f" ({timed(call)[1]:.2f} s)"
     return Table(
         "At ten times the size",
-        "spiegel-cssd on kidney phantoms with one worker: seconds from start to exit, and peak "
-        "memory.",
+        "Kidney phantoms, with spiegel-cssd unless organ is named: seconds from start to exit, and "
+        "the largest process's peak memory. In brackets, the same call from a running Python. "
+        "Training organ has two workers, and all else one.",
         list(table.values()),
     )
 

@@ -41,11 +41,11 @@ def calibrate(trainer: Trainer, stages: Sequence[TrainedStage]) -> Arrays:
     ]
     # Each case in turn gets two rehearsals, as most pairs of errors hold a usual and a spoilt one.
     order = random_stream(trainer.random_state, "rehearsals").permutation(len(cases))
-    numbers = defaultdict(list)
+    numbers: dict[int, list[int]] = defaultdict(list)
     for number in range(trainer.recipe.rehearsals):
         numbers[order[number // 2 % len(order)]].append(number)
     rehearse = _Rehearsals(trainer.understudies, looks, trainer.recipe.mask, trainer.random_state)
-    items = [(*cases[row], trainer.folds[row], its) for row, its in numbers.items()]
+    items = [(*cases[row], int(trainer.folds[row]), its) for row, its in numbers.items()]
     trials = [trial for some in trainer.mapper("calibrating")(rehearse, items) for trial in some]
     return {**learn_look(seen), **learn_dice(trials), **learn_misses(trials)}
 

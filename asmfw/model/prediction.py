@@ -54,7 +54,7 @@ def learn_dice(trials: Sequence[Trial]) -> Arrays:
 
 def predicted_dice(calibration: Arrays, signs: Signs) -> float:
     """The failures drag down the estimates of good fits, so the top of the scale is stretched."""
-    estimate, usual = calibration["usual_estimate"], calibration["usual_dice"]
+    estimate, usual = float(calibration["usual_estimate"]), float(calibration["usual_dice"])
     unchanged = max(min(estimate, usual) - _STRETCHED, 0)
     scale = [0, unchanged, estimate, 1], [0, unchanged, usual, 1]
     return float(np.interp(_estimate(calibration, signs), *scale))

@@ -28,11 +28,23 @@ def spoilt(case, rng):
         "seed in the spleen",
         replace(case, seed=spleen.grid.to_world(np.argwhere(spleen.array).mean(axis=0))),
     )
+    yield "top third cut off", cut_short(case)
+
+
+def cut_short(case):
+    label = case.read_label()
     first, height = label.grid.first_index[2], label.grid.shape[2]
-    yield (
-        "top third cut off",
-        replace(case, image=scan.crop(np.s_[:, :, : first + 2 * height // 3])),
-    )
+    return replace(case, image=case.read_image().crop(np.s_[:, :, : first + 2 * height // 3]))
+
+
+def painted_out(case, rng):
+    """As after surgery: the structure has become the darkest tissue near it, which is fat."""
+    scan, label = case.read_image(), case.read_label()
+    gone = label.padded(4).smoothed(2.0).resampled(scan.grid).array > 0.05
+    around = scan.array[gone & ~label.mask_on(scan.grid).array]
+    voxels = scan.array.copy()
+    voxels[gone] = rng.choice(around[around <= np.percentile(around, 25)], gone.sum())
+    return replace(case, image=asmfw.Volume(voxels, scan.grid), seed=None)
 
 
 def without_structure(case):

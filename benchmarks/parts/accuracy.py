@@ -116,56 +116,63 @@ def trust():
         number, (model, case) = numbered
         label, rng = case.read_label(), np.random.default_rng(number)
         results = [model.segment_case(it) for _, it in [("", case), *trials.spoilt(case, rng)]]
-        missing = [model.segment_case(it).status for it in trials.without_structure(case)]
-        truth = asmfw.isosurface(asmfw.smooth_field(label))
-        misses = np.c_[results[0].uncertainty, truth.distance_to(results[0].shape.points)]
-        return (
-            [
-                (trials.overlap(it, label), it.measures["quality"], it.status != "ok")
-                for it in results
-            ],
-            missing,
-            misses,
-        )
+        return [
+            (trials.overlap(it, label), it.measures["quality"], it.status != "ok") for it in results
+        ]
 
-    outcomes, missing, misses = zip(*each(tried, enumerate(kidneys())), strict=True)
-    dice, quality, flagged = np.concatenate(outcomes).T
-    missing = np.concatenate(missing)
+    dice, quality, flagged = np.concatenate(each(tried, enumerate(kidneys()))).T
     groups = {
         "Dice under 0.80": (dice < 0.8, "at least 0.9"),
         "0.80 to 0.92": ((dice >= 0.8) & (dice <= 0.92), ""),
         "over 0.92": (dice > 0.92, "at most 0.1"),
     }
-    rows = [
-        {
-            "Results": name,
-            "Count": int(chosen.sum()),
-            "Share flagged": flagged[chosen].mean(),
-            "Target": target,
-        }
-        | {"Mean Dice": dice[chosen].mean(), "Mean predicted": quality[chosen].mean()}
-        for name, (chosen, target) in groups.items()
-    ]
-    for name, counted in (("absent", missing == "absent"), ("absent or review", missing != "ok")):
-        rows.append(
-            {
-                "Results": f"no kidney in the scan: {name}",
-                "Count": len(missing),
-                "Share flagged": counted.mean(),
-            }
-        )
-    yield Table(
+    return Table(
         "Trust",
         "Each held-out kidney, the atrophic ones too: as it is, with its seed 25 and 45 mm off, "
-        "with its seed in the spleen, and with its top third cut from the scan. The scans "
-        "without a kidney are the slices above it and below it, given no seed.",
+        "with its seed in the spleen, and with its top third cut from the scan.",
+        [
+            {
+                "Results": name,
+                "Count": int(chosen.sum()),
+                "Share flagged": flagged[chosen].mean(),
+                "Target": target,
+                "Mean Dice": dice[chosen].mean(),
+                "Mean predicted": quality[chosen].mean(),
+            }
+            for name, (chosen, target) in groups.items()
+        ],
+    )
+
+
+def absence():
+    kinds = {
+        "The slices above the kidney, or below it": trials.without_structure,
+        "The kidney painted out": lambda it: [trials.painted_out(it, np.random.default_rng(0))],
+        "Its top third cut off": lambda it: [replace(trials.cut_short(it), seed=None)],
+    }
+    rows = []
+    for name, spoil in kinds.items():
+        tried = [(model, it) for model, case in kidneys() for it in spoil(case)]
+        statuses = each(lambda pair: pair[0].segment_case(pair[1]).status, tried)
+        rows.append({"Scans": name} | {it: statuses.count(it) for it in ("absent", "review", "ok")})
+    return Table(
+        "Absence",
+        "Made from each held-out kidney's scan, and given no seed. The first two kinds should be "
+        "`absent`, and the last should get `review`.",
         rows,
     )
-    misses = np.concatenate(
-        [it for it, results in zip(misses, outcomes, strict=True) if results[0][0] > 0.8]
-    )
+
+
+def uncertainty():
+    def measured(pair):
+        model, case = pair
+        result, label = model.segment_case(case), case.read_label()
+        misses = asmfw.isosurface(asmfw.smooth_field(label)).distance_to(result.shape.points)
+        return np.c_[result.uncertainty, misses] if trials.overlap(result, label) > 0.8 else None
+
+    misses = np.concatenate([it for it in each(measured, kidneys()) if it is not None])
     fifths = np.array_split(misses[np.argsort(misses[:, 0])], 5)
-    yield Table(
+    return Table(
         "Uncertainty",
         "The landmarks of the held-out kidneys that were found, in fifths by their predicted "
         "distance from the label.",
@@ -232,7 +239,5 @@ def growth():
 
 
 def run():
-    yield accuracy()
-    yield from trust()
-    yield corrections()
-    yield growth()
+    for table in (accuracy, trust, absence, uncertainty, corrections, growth):
+        yield table()

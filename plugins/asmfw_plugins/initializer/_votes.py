@@ -19,6 +19,7 @@ _NEAR = 0.55
 _VOTE_UNIT = 3.0  # Keeps the votes of far places about as large as the other outputs.
 _VOTE_WEIGHT = 0.15  # In the loss.
 _LEAST_ERROR = 0.6  # The network is surer of its training cases than it can be of a new one.
+_ENOUGH_SUPPORT = 5.0  # About as many places as lie near any point.
 _ENOUGH_AGREEMENT = 0.5
 _SHORTLIST = 60
 _BLOCK = 4096
@@ -53,14 +54,16 @@ def candidates(state: Arrays, view: View, drawn: Array) -> Iterator[tuple[Array,
     best = allowed[np.argsort(-everywhere.nearness[allowed], kind="stable")[:_SHORTLIST]]
     aims = everywhere.aims[best]
     # A true centre is aimed at by the places round it, and is itself convincing.
-    support = (cdist(aims, aims) < near) * (everywhere.nearness[best] + 1e-9)
-    centres = support @ aims / support.sum(axis=1, keepdims=True)
+    backers = (cdist(aims, aims) < near) * (everywhere.nearness[best] + 1e-9)
+    support = backers.sum(axis=1)
+    centres = backers @ aims / support[:, None]
     closer = _look(state, view, centres)
     beliefs = closer.nearness * view.grid.contains(centres)
     centres = (centres + closer.aims) / 2
+    beliefs *= np.minimum(support / _ENOUGH_SUPPORT, 1)
     beliefs *= np.minimum(everywhere.agreement(centres) / _ENOUGH_AGREEMENT, 1)
     untried = np.ones(len(centres), bool)
-    for n in np.argsort(-beliefs * support.sum(axis=1), kind="stable"):
+    for n in np.argsort(-beliefs * support, kind="stable"):
         if untried[n]:
             untried &= np.linalg.norm(centres - centres[n], axis=1) > near
             yield centres[n], float(beliefs[n])

@@ -17,7 +17,7 @@ def overlap(result, label):
 
 def spoilt(case, rng):
     """Kinds of mistake, each as a case. The label stays the whole, right structure."""
-    scan, label = case.read_image(), case.read_label()
+    scan = case.read_image()
     case = replace(case, image=scan)
     for millimetres in (25, 45):
         seed = case.seed + millimetres * asmfw.unit(rng.normal(size=3))

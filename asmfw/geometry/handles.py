@@ -13,7 +13,7 @@ from scipy import ndimage
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Box, Grid
 from asmfw.geometry.handles_kernel import depth_of, spread
-from asmfw.geometry.isosurface import isosurface, smooth_field
+from asmfw.geometry.isosurface import isosurface, pieces_of, smooth_field
 from asmfw.geometry.volume import Volume
 
 _REAL_HOLE = 0.2  # A real hole admits a ball of this share of the equal-volume sphere's radius.
@@ -75,9 +75,8 @@ def _without_handles(voxels: Array, axes: Array) -> Array:
 
 def _surface_topology(field: Volume) -> tuple[int, int]:
     """The number of pieces of the isosurface, and that number less its handles."""
-    surface = isosurface(field)
-    pieces = int(surface.topology.parts.max()) + 1
-    return pieces, (2 * len(surface.points) - len(surface.topology.faces)) // 4
+    pieces, euler = pieces_of(isosurface(field))
+    return int(pieces.max()) + 1, euler
 
 
 def _ambiguous(inside: Array) -> Array:

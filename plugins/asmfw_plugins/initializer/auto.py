@@ -17,12 +17,12 @@ from asmfw import (
     Volume,
     random_appearance,
 )
-from asmfw_plugins.initializer._nearby import SMALL, starts_round
 
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View
 
 _LIKELY = 0.5
+_SMALL = 0.7  # A start that is too large slides onto a neighbour more often than a small one.
 _USUAL_MISS = 0.6  # In radii, where a fit from the centre itself fails.
 _COPIES = 24
 _HIDDEN = (128, 64)
@@ -114,12 +114,14 @@ def _in_order(
 ) -> Iterator[tuple[Shape, float]]:
     """The likely centres at two sizes, then places round the best. Failing those, any."""
     likely = [it for it in found if it[1] > _LIKELY]
+    if not likely:
+        yield from ((model.mean_at(centre), belief) for centre, belief in found[:2])
+        return
     for centre, belief in likely[:2]:
-        yield from ((model.mean_at(centre, size), belief) for size in (1.0, SMALL))
-    for centre, belief in likely[:1]:
-        yield from ((shape, belief) for shape in starts_round(model, centre, _USUAL_MISS))
-    for centre, belief in [] if likely else found[:2]:
-        yield model.mean_at(centre), belief
+        yield from ((model.mean_at(centre, size), belief) for size in (1.0, _SMALL))
+    centre, belief = likely[0]
+    for aside in _USUAL_MISS * model.mean.radius * np.r_[np.eye(3), -np.eye(3)]:
+        yield model.mean_at(centre + aside, _SMALL), belief
 
 
 def _training_places(view: "View", centre: Array, rng: np.random.Generator) -> Array:

@@ -8,9 +8,9 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.geometry.grid import transform
-from asmfw.geometry.rings import Rings
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.surface import Surface
+from asmfw.geometry.tubes.rings import Rings
 
 Form: TypeAlias = Literal["ball", "tube", "pair", "ring"]
 

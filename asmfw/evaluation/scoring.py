@@ -10,9 +10,9 @@ from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.evaluation.metrics import compare_masks
 from asmfw.geometry.volume import Volume
-from asmfw.model.cases import TrainingCase
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
+from asmfw.model.training.cases import TrainingCase
 from asmfw.pipeline.fingerprint import random_stream
 from asmfw.plugin.values import serial_map
 

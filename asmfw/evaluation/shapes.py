@@ -18,11 +18,11 @@ from asmfw.errors import InputError, about
 from asmfw.evaluation.evaluate import Evaluate, Evaluation
 from asmfw.evaluation.splits import Split
 from asmfw.evaluation.summary import Row, column, grouped, paired_tests
-from asmfw.geometry.isosurface import isosurface, smooth_field
 from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
 from asmfw.geometry.shape import Shape
-from asmfw.model.cases import TrainingCase
 from asmfw.model.model import Model
+from asmfw.model.training.cases import TrainingCase
 from asmfw.pipeline.filter import Run
 from asmfw.pipeline.filters import training_pipeline
 from asmfw.plugin.recipe import Recipe

@@ -3,9 +3,9 @@
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.geometry.rings import Rings
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.surface import Surface
+from asmfw.geometry.tubes.rings import Rings
 
 
 def shape_of(vertices: Array, faces: Array) -> Shape:

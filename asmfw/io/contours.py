@@ -6,7 +6,7 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError, about
-from asmfw.geometry.outlines import trace
+from asmfw.geometry.tubes.outlines import trace
 from asmfw.geometry.volume import Volume
 from asmfw.io.labels import read_label
 from asmfw.io.markups import Markup, coordinates, read_markups

@@ -11,7 +11,7 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
-from asmfw.model.surroundings import Surroundings
+from asmfw.model.trust.surroundings import Surroundings
 from asmfw.plugin import guard
 from asmfw.plugin.interfaces import Initializer
 from asmfw.plugin.recipe import Stage

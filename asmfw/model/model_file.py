@@ -11,10 +11,10 @@ import numpy as np
 from asmfw.arrays import Array, Arrays
 from asmfw.errors import InputError, PluginError, about
 from asmfw.geometry.linear_model import LinearModel
-from asmfw.geometry.rings import Rings
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.surface import Surface
 from asmfw.geometry.topology import Topology
+from asmfw.geometry.tubes.rings import Rings
 from asmfw.limits import MAX_LANDMARKS, check_limit
 from asmfw.model.archive import read_archive, write_archive
 from asmfw.model.fitting import TrainedStage

@@ -10,12 +10,12 @@ from asmfw.evaluation.metrics import dice
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
-from asmfw.model.cases import crop_round
 from asmfw.model.corrections import mean_miss, split
 from asmfw.model.fitting import Fit, run_stages, starts
-from asmfw.model.judging import Verdict, judge
 from asmfw.model.masking import make_mask
 from asmfw.model.segmentation import Segmentation
+from asmfw.model.training.cases import crop_round
+from asmfw.model.trust.judging import Verdict, judge
 from asmfw.plugin.values import FitState
 
 if TYPE_CHECKING:

@@ -15,12 +15,12 @@ from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.limits import MAX_LANDMARKS, check_limit
-from asmfw.model.calibration import calibrate
-from asmfw.model.cases import TrainingCase
-from asmfw.model.folds import subject_names
-from asmfw.model.learning import Trainer
 from asmfw.model.model import Model, TrainingShape
 from asmfw.model.segmentation import Segmentation
+from asmfw.model.training.cases import TrainingCase
+from asmfw.model.training.folds import subject_names
+from asmfw.model.training.learning import Trainer
+from asmfw.model.trust.calibration import calibrate
 from asmfw.pipeline.filter import Filter, Run, output_of
 from asmfw.pipeline.fingerprint import random_stream
 from asmfw.plugin import guard

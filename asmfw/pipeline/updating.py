@@ -6,8 +6,8 @@ from typing import Any
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
-from asmfw.model.learning import Sampler, fit_shape_model
 from asmfw.model.model import Model
+from asmfw.model.training.learning import Sampler, fit_shape_model
 from asmfw.pipeline.filter import Filter, Run, output_of
 from asmfw.pipeline.filters import check_cases, training_shapes
 from asmfw.plugin import guard

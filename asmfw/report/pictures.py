@@ -10,7 +10,7 @@ from PIL import Image
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
-from asmfw.geometry.rings import Rings
+from asmfw.geometry.tubes.rings import Rings
 from asmfw.geometry.volume import Volume
 from asmfw.io.outputs import atomic_path
 from asmfw.report.drawing import Label, Line, Picture

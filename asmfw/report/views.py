@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from asmfw.arrays import Array, unit
-from asmfw.geometry.diameters import Diameters
 from asmfw.geometry.sampling import sample_frames
+from asmfw.geometry.tubes.diameters import Diameters
 from asmfw.geometry.volume import Volume
 
 _LEFT, _POSTERIOR, _SUPERIOR = np.eye(3)

@@ -6,8 +6,8 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
-from asmfw.model.folds import fold_numbers
 from asmfw.model.model import Model, TrainingShape
+from asmfw.model.training.folds import fold_numbers
 from asmfw.pipeline.fingerprint import random_stream
 
 

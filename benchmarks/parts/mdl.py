@@ -6,8 +6,8 @@ import numpy as np
 
 import asmfw
 from asmfw import LinearModel, align, serial_map
-from asmfw.geometry.cleaning import clean, select_parts
-from asmfw.model.cases import TrainingCase
+from asmfw.geometry.meshing.cleaning import clean, select_parts
+from asmfw.model.training.cases import TrainingCase
 from asmfw.stats import surface_distance
 from asmfw.stats.point_fit import reconstructions
 from asmfw_datasets.boxes import boxes, bump_tip

@@ -4,8 +4,8 @@ import numpy as np
 
 from asmfw.geometry.alignment import align
 from asmfw.geometry.linear_model import LinearModel
-from asmfw.geometry.rings import Rings
 from asmfw.geometry.shape import Shape
+from asmfw.geometry.tubes.rings import Rings
 from asmfw.geometry.volume import Volume
 from asmfw.model.model import Model, TrainingShape
 from asmfw.model.segmentation import Segmentation

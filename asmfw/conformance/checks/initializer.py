@@ -10,8 +10,8 @@ from asmfw.conformance.checks import difference
 from asmfw.conformance.phantoms import phantom
 from asmfw.conformance.trials import InitializerTrial
 from asmfw.evaluation.metrics import dice
-from asmfw.geometry.outlines import distances_to_polygons
 from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.tubes.outlines import distances_to_polygons
 from asmfw.geometry.volume import Volume
 from asmfw.pipeline.fingerprint import fingerprint
 

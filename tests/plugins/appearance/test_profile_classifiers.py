@@ -10,7 +10,7 @@ from asmfw import Example, InputError, Scene, Shape, Surface, Volume, unit
 from asmfw_datasets.tubes import straight_tube
 from asmfw_plugins.appearance.knn import KNN
 from asmfw_plugins.appearance.qda import QDA
-from tests.geometry.tubes import tube
+from tests.geometry.tubes.known import tube
 
 RNG = np.random.default_rng(0)
 BOTH = pytest.mark.parametrize("plugin", [KNN(), QDA()], ids=["knn", "qda"])

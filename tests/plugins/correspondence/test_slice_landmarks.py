@@ -5,10 +5,10 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from asmfw import Case, InputError, Volume, serial_map, train
-from asmfw.model.cases import TrainingCase
+from asmfw.model.training.cases import TrainingCase
 from asmfw_datasets.tubes import straight_tube
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
-from tests.geometry.tubes import circle, radii, rings_of
+from tests.geometry.tubes.known import circle, radii, rings_of
 
 X, Y = np.indices((64, 48)) - np.array([32, 24])[:, None, None]
 

@@ -6,7 +6,7 @@ from asmfw import Grid, InputError, Prompt, Volume, align, transform
 from asmfw_plugins.initializer.end_contours import EndContours
 from asmfw_plugins.shape.pca import PCA
 from asmfw_plugins.shape.tpdm import TPDM
-from tests.geometry.tubes import circle, radii, random_tubes, rings_of
+from tests.geometry.tubes.known import circle, radii, random_tubes, rings_of
 
 GRID = Grid((80, 80, 60), [[1, 0, 0, -40], [0, 1, 0, -40], [0, 0, 2, 0], [0, 0, 0, 1]])
 BOTTOM, TOP = circle(9, (-4, 2, 20), 240), circle(10, (6, 0, 90), 240)

@@ -9,7 +9,7 @@ from asmfw import Constraints, FitState, Problem, align
 from asmfw_plugins.optimizer._closed_paths import cheapest_closed_paths
 from asmfw_plugins.optimizer.dp_weighted_lsq import DPWeightedLSQ
 from asmfw_plugins.shape.tpdm_smooth import TPDMSmooth
-from tests.geometry.tubes import ALONG, HUMP, circle, radii, random_tubes, rings_of, tube
+from tests.geometry.tubes.known import ALONG, HUMP, circle, radii, random_tubes, rings_of, tube
 
 MODEL = TPDMSmooth().fit(align(random_tubes(8))[0])
 SAC = np.exp(-0.5 * ((ALONG - 0.5) / 0.18) ** 2)

@@ -5,7 +5,7 @@ from asmfw import InputError, Rings, align
 from asmfw_plugins.shape.pca import PCA
 from asmfw_plugins.shape.tpdm import TPDM
 from asmfw_plugins.shape.tpdm_smooth import TPDMSmooth, choose_smoothness, reconstruction_error
-from tests.geometry.tubes import HUMP, random_tubes, tube
+from tests.geometry.tubes.known import HUMP, random_tubes, tube
 
 
 def test_figure_1_two_shapes_give_one_plain_mode_and_two_tubular_ones():

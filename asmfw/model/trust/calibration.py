@@ -11,17 +11,17 @@ from asmfw.arrays import Arrays
 from asmfw.errors import about
 from asmfw.evaluation.metrics import dice
 from asmfw.geometry.constraints import Constraints
-from asmfw.geometry.isosurface import isosurface, smooth_field
+from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
-from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import TrainedStage, make_scene
-from asmfw.model.learning import Trainer
 from asmfw.model.masking import make_mask
-from asmfw.model.prediction import Trial, learn_dice, learn_misses
-from asmfw.model.rehearsal import Subject, Understudy
-from asmfw.model.signs import read_signs
-from asmfw.model.surroundings import Surroundings, learn_look
+from asmfw.model.training.cases import TrainingCase
+from asmfw.model.training.learning import Trainer
+from asmfw.model.training.rehearsal import Subject, Understudy
+from asmfw.model.trust.prediction import Trial, learn_dice, learn_misses
+from asmfw.model.trust.signs import read_signs
+from asmfw.model.trust.surroundings import Surroundings, learn_look
 from asmfw.pipeline.fingerprint import random_stream
 
 # Most real fits succeed, so failures are provoked: seeds are missed by these multiples of the

@@ -70,7 +70,7 @@ class TrainingCase:
 
     def reference(self) -> Volume:
         """What a result is scored against: the label as given, less any other structure in it."""
-        from asmfw.geometry.cleaning import select_parts
+        from asmfw.geometry.meshing.cleaning import select_parts
 
         def select() -> tuple[Volume, None]:
             return select_parts(self.drawn(), parts=self.parts, seed=self.prompt().seed)[1], None
@@ -129,7 +129,7 @@ class TrainingCase:
         return self._cleaned()[1]
 
     def _cleaned(self) -> tuple[Volume, list[str]]:
-        from asmfw.geometry.cleaning import clean
+        from asmfw.geometry.meshing.cleaning import clean
 
         return self._cached(
             "mask", lambda: clean(self.drawn(), parts=self.parts, seed=self.prompt().seed)

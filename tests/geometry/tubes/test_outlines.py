@@ -6,7 +6,7 @@ from scipy import ndimage
 from skimage.measure import points_in_poly
 
 from asmfw import Grid, area_and_centroid, ring_on, trace
-from asmfw.geometry.outlines import distances_to_polygons
+from asmfw.geometry.tubes.outlines import distances_to_polygons
 
 UP = np.array([0.0, 0.0, 1.0])
 GRID = Grid((40, 40, 3), np.eye(4))

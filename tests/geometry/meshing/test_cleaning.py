@@ -6,8 +6,8 @@ from scipy import ndimage
 from skimage.measure import euler_number
 
 from asmfw import Cohort, Grid, InputError, Volume, isosurface, pieces_of, smooth_field
-from asmfw.geometry.cleaning import clean, select_parts
-from asmfw.geometry.handles_kernel import depth_of, spread
+from asmfw.geometry.meshing.cleaning import clean, select_parts
+from asmfw.geometry.meshing.handles_kernel import depth_of, spread
 
 X, Y, Z = np.indices((61, 61, 45)) - np.array([30, 30, 22])[:, None, None, None]
 BALL = X**2 + Y**2 + Z**2 < 15**2

@@ -9,9 +9,9 @@ from asmfw.arrays import Array
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import Fit
-from asmfw.model.prediction import predicted_dice, predicted_misses
-from asmfw.model.signs import read_signs
-from asmfw.model.surroundings import boundary_likeness, on_another_scale, strangeness
+from asmfw.model.trust.prediction import predicted_dice, predicted_misses
+from asmfw.model.trust.signs import read_signs
+from asmfw.model.trust.surroundings import boundary_likeness, on_another_scale, strangeness
 
 if TYPE_CHECKING:
     from asmfw.model.model import Model

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from asmfw.model.prediction import Trial, learn_dice, predicted_dice
-from asmfw.model.signs import Signs
+from asmfw.model.trust.prediction import Trial, learn_dice, predicted_dice
+from asmfw.model.trust.signs import Signs
 
 
 def signs(*overall):

@@ -6,7 +6,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation
 
 from asmfw import Constraints, Grid, Volume, align, transform
-from tests.geometry.tubes import ALONG, HUMP, circle, radii, rings_of, tube
+from tests.geometry.tubes.known import ALONG, HUMP, circle, radii, rings_of, tube
 
 GRID = Grid((61, 61, 41), [[0.5, 0, 0, -15], [0, 0.5, 0, -15], [0, 0, 2, -10], [0, 0, 0, 1]])
 

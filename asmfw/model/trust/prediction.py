@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asmfw.arrays import Array, Arrays
-from asmfw.model.signs import Signs
+from asmfw.model.trust.signs import Signs
 
 # Beyond these, how well or badly a fit did is of no interest, and would only blur the rest.
 _BEST_DICE, _WORST_DICE = 0.995, 0.4

@@ -62,7 +62,7 @@ def clean(label: Volume, *, parts: int = 1, seed: Array | None = None) -> tuple[
 
     Stray islands go, cavities are filled and small handles are closed. A ring keeps its hole.
     """
-    from asmfw.geometry.handles import without_cavities, without_handles
+    from asmfw.geometry.meshing.handles import without_cavities, without_handles
 
     structure, as_given = select_parts(label, parts=parts, seed=seed)
     if min(structure.array.shape) < 2 or np.count_nonzero(structure.array) < _FEWEST_VOXELS:

@@ -8,12 +8,12 @@ import numpy as np
 from asmfw.arrays import Arrays
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.linear_model import LinearModel
-from asmfw.geometry.rings import Rings
 from asmfw.geometry.shape import Shape
+from asmfw.geometry.tubes.rings import Rings
 from asmfw.geometry.volume import Volume
-from asmfw.model.augmentation import random_appearance, random_pose
-from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import Fit, TrainedStage, run_stages, starts
+from asmfw.model.training.augmentation import random_appearance, random_pose
+from asmfw.model.training.cases import TrainingCase
 from asmfw.plugin.interfaces import Initializer
 from asmfw.plugin.values import FitState
 

@@ -9,7 +9,7 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import Fit, TrainedStage
-from asmfw.model.surroundings import boundary_likeness
+from asmfw.model.trust.surroundings import boundary_likeness
 
 _REACH = 3
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asmfw.arrays import Array, unit
-from asmfw.geometry.outlines import area_and_centroid
+from asmfw.geometry.tubes.outlines import area_and_centroid
 
 _STATIONS_A_GAP = 3
 _REFINEMENTS = 2

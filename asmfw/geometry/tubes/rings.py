@@ -7,14 +7,14 @@ from typing import ClassVar, Self
 import numpy as np
 
 from asmfw.arrays import Array, Arrays, frozen, unit
-from asmfw.geometry import ring_pins
 from asmfw.geometry.constraints import Constraints
-from asmfw.geometry.diameters import Diameters, measure
 from asmfw.geometry.grid import Grid
-from asmfw.geometry.outlines import distances_to_polygons, plane_frame
 from asmfw.geometry.pose import similarity
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.topology import Topology, TopologyKind
+from asmfw.geometry.tubes import ring_pins
+from asmfw.geometry.tubes.diameters import Diameters, measure
+from asmfw.geometry.tubes.outlines import distances_to_polygons, plane_frame
 from asmfw.geometry.volume import Volume
 
 _OVERHANG = 0.49  # In slices: the slice that an end ring lies in belongs to the tube.

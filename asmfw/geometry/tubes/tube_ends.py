@@ -8,7 +8,7 @@ import numpy as np
 from asmfw.arrays import Array, unit
 from asmfw.errors import InputError
 from asmfw.geometry.grid import Grid
-from asmfw.geometry.outlines import PARALLEL, area_and_centroid
+from asmfw.geometry.tubes.outlines import PARALLEL, area_and_centroid
 
 _ACROSS = np.cos(np.radians(50))  # A steeper contour runs along the tube, not round it.
 _SPECK = 0.02  # Of the second largest contour's area.

@@ -13,10 +13,10 @@ from asmfw.errors import about
 from asmfw.geometry.alignment import align
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
-from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import TrainedStage, make_scene
-from asmfw.model.folds import fold_numbers, subject_numbers
-from asmfw.model.rehearsal import Subject, Understudy
+from asmfw.model.training.cases import TrainingCase
+from asmfw.model.training.folds import fold_numbers, subject_numbers
+from asmfw.model.training.rehearsal import Subject, Understudy
 from asmfw.pipeline.fingerprint import random_stream
 from asmfw.plugin import guard
 from asmfw.plugin.interfaces import AppearanceModel, Initializer, ShapeModel

@@ -57,7 +57,7 @@ def snapped(shape: Shape, field: Volume, reach: float) -> Shape:
 
 def even_surface(field: Volume, landmarks: int) -> Shape:
     """A mesh of the field's 0.5 level with exactly `landmarks` evenly spread vertices."""
-    from asmfw.geometry.remeshing import subdivide
+    from asmfw.geometry.meshing.remeshing import subdivide
 
     shape = isosurface(field)
     edge = np.sqrt(_area(shape) / landmarks)
@@ -87,7 +87,7 @@ def even_surface(field: Volume, landmarks: int) -> Shape:
 
 def remeshed(shape: Shape, landmarks: int, project: Callable[[Shape], Shape]) -> Shape:
     """A finer mesh thinned to `landmarks` even vertices, which `project` keeps on its surface."""
-    from asmfw.geometry.remeshing import collapse_edges
+    from asmfw.geometry.meshing.remeshing import collapse_edges
 
     while (surplus := len(shape.points) - landmarks) > 0:
         goal = max(landmarks + surplus // 2, int(0.7 * len(shape.points)))
@@ -105,7 +105,7 @@ def remeshed(shape: Shape, landmarks: int, project: Callable[[Shape], Shape]) ->
 
 
 def _tidied(shape: Shape, project: Callable[[Shape], Shape]) -> Shape:
-    from asmfw.geometry.remeshing import flip_edges
+    from asmfw.geometry.meshing.remeshing import flip_edges
 
     surface = Surface(flip_edges(*shape.mesh))
     points = project(relaxed(Shape(shape.points, surface))).points

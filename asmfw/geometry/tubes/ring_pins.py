@@ -7,10 +7,10 @@ import numpy as np
 
 from asmfw.arrays import Array, unit
 from asmfw.geometry.constraints import Constraints
-from asmfw.geometry.outlines import PARALLEL, area_and_centroid, ring_on
+from asmfw.geometry.tubes.outlines import PARALLEL, area_and_centroid, ring_on
 
 if TYPE_CHECKING:
-    from asmfw.geometry.rings import Rings
+    from asmfw.geometry.tubes.rings import Rings
 
 _ON_A_RING = 0.02  # Of the gap between rings.
 _LEVERAGE = 0.15  # A landmark never moves more than 1 / this times the error that it mends.

@@ -12,8 +12,8 @@ from scipy import ndimage
 
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Box, Grid
-from asmfw.geometry.handles_kernel import depth_of, spread
-from asmfw.geometry.isosurface import isosurface, pieces_of, smooth_field
+from asmfw.geometry.meshing.handles_kernel import depth_of, spread
+from asmfw.geometry.meshing.isosurface import isosurface, pieces_of, smooth_field
 from asmfw.geometry.volume import Volume
 
 _REAL_HOLE = 0.2  # A real hole admits a ball of this share of the equal-volume sphere's radius.

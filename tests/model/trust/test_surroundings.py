@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from asmfw.model.surroundings import Surroundings, boundary_likeness, learn_look, strangeness
+from asmfw.model.trust.surroundings import Surroundings, boundary_likeness, learn_look, strangeness
 
 NEIGHBOURS = np.random.default_rng(0).normal(0, 60, (300, 8))
 

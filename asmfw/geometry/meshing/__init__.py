@@ -1,0 +1,1 @@
+"""From a label as drawn to a clean solid and an even mesh."""

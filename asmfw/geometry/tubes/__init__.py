@@ -1,0 +1,1 @@
+"""Stacks of rings, the contours that hold them, and their diameters."""

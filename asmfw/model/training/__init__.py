@@ -1,0 +1,1 @@
+"""Learning the stages, from cases, their augmented copies and held-out fits."""

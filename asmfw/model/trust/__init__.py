@@ -1,0 +1,1 @@
+"""Whether a result can be trusted: what is learned for that, and the verdict."""

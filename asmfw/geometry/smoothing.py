@@ -12,7 +12,7 @@ _BLOCK = 32  # Output planes a product: keeps the work linear in the length of t
 def smooth(volume: Volume, sigma: Array, spacing: float) -> Volume:
     voxels, affine = np.asarray(volume.array), volume.grid.affine.copy()
     # Axes are put in memory order, so a file's transposed array is never copied as it stands.
-    order = np.argsort(-np.abs(voxels.strides), kind="stable")
+    order = np.arange(3) if voxels.flags.c_contiguous else np.argsort(-np.abs(voxels.strides))
     voxels, affine[:, :3] = voxels.transpose(order), affine[:, order]
     for axis, source in enumerate(order):
         size, voxel = voxels.shape[axis], volume.spacing[source]

@@ -102,6 +102,7 @@ class Volume:
         """Blurred by a Gaussian of `sigma` mm, as float32, and thinned to `spacing` mm.
 
         `sigma` may differ between the array's axes. Axes coarser than `spacing` keep their voxels.
+        The result is in C order, so the axes of an array that is not are reordered.
         """
         from asmfw.geometry.smoothing import smooth
 

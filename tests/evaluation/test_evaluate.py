@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 import asmfw
 from asmfw import Case, Cohort, InputError
+from asmfw.evaluation.evaluate import Evaluate
 from asmfw.evaluation.splits import make_splits
+from asmfw.pipeline.filter import run_once
 from asmfw_plugins.correspondence.registration_cssd import RegistrationCSSD
 
 
@@ -60,6 +62,17 @@ def test_what_cannot_be_evaluated_is_refused(kidneys, classic_recipe, options, m
 def test_a_test_cohort_may_not_share_a_subject(kidneys, classic_recipe):
     with pytest.raises(InputError, match="kidney_003 is in both"):
         asmfw.evaluate(kidneys[:4], classic_recipe, test=kidneys[3:])
+
+
+def test_a_training_case_that_shares_its_id_with_a_test_case_counts_in_the_key(
+    kidneys, classic_recipe
+):
+    def key(first):
+        train = Cohort([replace(first, id="1", subject="a"), *kidneys[2:4]])
+        test = Cohort([replace(kidneys[4], id="1", subject="b")])
+        return run_once(Evaluate(make_splits(train, test=test), [classic_recipe]).identity, 1)
+
+    assert key(kidneys[0])["splits"] != key(kidneys[1])["splits"]
 
 
 def test_correspondence_never_sees_a_test_case(kidneys, classic_recipe):

@@ -45,10 +45,9 @@ class View:
         self.blurred = self.image.smoothed(1.5 * _VOXEL * radius, spacing=2 * _VOXEL * radius)
 
     def places(self) -> Array:
-        """Points all over the scan, but not in the featureless air round the patient."""
+        """Points all over the scan."""
         grid = Grid.around(self.grid.corners, _STRIDE * self.radius)
-        greys = self.blurred.resampled(grid).array
-        points = grid.to_world(np.argwhere(greys >= greys.min() + 0.02 * np.ptp(greys)))
+        points = grid.to_world(np.indices(grid.shape).reshape(3, -1).T)
         within = points[self.grid.contains(points)]
         return within if len(within) else self.grid.centre[None]
 

@@ -70,7 +70,7 @@ def test_a_training_case_that_shares_its_id_with_a_test_case_counts_in_the_key(
     def key(first):
         train = Cohort([replace(first, id="1", subject="a"), *kidneys[2:4]])
         test = Cohort([replace(kidneys[4], id="1", subject="b")])
-        return run_once(Evaluate(make_splits(train, test=test), [classic_recipe]).identity, 1)
+        return run_once(Evaluate(make_splits(train, test=test), [classic_recipe]).identity, 1, None)
 
     assert key(kidneys[0])["splits"] != key(kidneys[1])["splits"]
 

@@ -22,13 +22,10 @@ def spoilt(case, rng):
     for millimetres in (25, 45):
         seed = case.seed + millimetres * asmfw.unit(rng.normal(size=3))
         if scan.grid.contains(seed):
-            yield f"seed {millimetres} mm off", replace(case, seed=seed)
+            yield replace(case, seed=seed)
     spleen = replace(case, value=SPLEEN).read_label()
-    yield (
-        "seed in the spleen",
-        replace(case, seed=spleen.grid.to_world(np.argwhere(spleen.array).mean(axis=0))),
-    )
-    yield "top third cut off", cut_short(case)
+    yield replace(case, seed=spleen.grid.to_world(np.argwhere(spleen.array).mean(axis=0)))
+    yield cut_short(case)
 
 
 def cut_short(case):

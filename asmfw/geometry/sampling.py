@@ -51,7 +51,7 @@ def _sample_frames(
         count = min(_BLOCK, len(origins) - first)
         _to_indices(inverse, origins[first : first + count], axes[first : first + count], frames)
         for offset in range(len(offsets)):
-            corner[:] = 0
+            corner[:count] = 0
             for axis in range(3):
                 _shift(frames[axis], offsets[offset], fraction[axis, :count])
                 _split(fraction[axis, :count], corner, voxels.shape[axis], strides[axis])

@@ -1,6 +1,7 @@
 """Segmenting one scan: mirror, start, fit, make the mask, and judge it."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -49,16 +50,8 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
     seen, prompt = (scan.mirrored(), prompt.mirrored()) if mirror else (scan, prompt)
     constraints = Constraints(prompt.contours, prompt.points)
     initializers = list(zip(recipe.initializers, model.initializers, strict=True))
-    attempts = []
-    for start in itertools.islice(
-        starts(initializers, seen, model.stages[0].model, prompt), _ATTEMPTS
-    ):
-        attempts.append(_attempt(model, seen, start, constraints))
-        if attempts[-1].convincing:
-            break
-    best = max(
-        attempts, key=lambda it: it.promise + _HEAD_START * (it is attempts[0]), default=None
-    )
+    found = starts(initializers, seen, model.stages[0].model, prompt)
+    best, sure = _choose(_attempt(model, seen, start, constraints) for start in found)
     # A user's click or drawing says that the structure is there.
     if best is None or (best.promise < _HOPELESS and prompt.seed is None and not constraints):
         return Segmentation("absent", scan.grid, "the structure was not found in this scan.")
@@ -70,9 +63,7 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
     if verdict.quality is not None:
         measures["quality"] = verdict.quality
     doubts = verdict.doubts
-    # The best of several poor fits may owe its score to chance, unless it only refines the first.
-    lucky = not best.convincing and dice(best.patch, attempts[0].patch) < _SAME
-    if (best.promise < _CONVINCING or lucky) and not doubts and not constraints:
+    if not (sure or doubts or constraints):
         doubts = ["the search was not sure that this is the structure"]
     return Segmentation(
         status="review" if doubts else "ok",
@@ -87,8 +78,25 @@ def segment(model: "Model", scan: Volume, prompt: Prompt, *, mirror: bool) -> Se
     )
 
 
+def _choose(attempts: Iterable[_Attempt]) -> tuple[_Attempt | None, bool]:
+    """The first convincing attempt, or else the most promising; and whether it is beyond doubt."""
+    tried = []
+    for attempt in itertools.islice(attempts, _ATTEMPTS):
+        if attempt.convincing:
+            return attempt, True
+        tried.append(attempt)
+    if not tried:
+        return None, False
+    best = max(tried, key=lambda it: it.promise + _HEAD_START * (it is tried[0]))
+    # The best of several poor fits may owe its score to chance, unless it only refines the first.
+    return best, best.promise >= _CONVINCING and dice(best.patch, tried[0].patch) >= _SAME
+
+
 def _attempt(model: "Model", scan: Volume, start: FitState, constraints: Constraints) -> _Attempt:
-    crop = crop_round(scan, np.concatenate([start.shape.points, constraints.points]))
+    covered = [start.shape.points, constraints.points]
+    if start.shape.topology.kind == "surface":  # A small start may grow to the usual size.
+        covered.append(model.shape_model.mean_at(start.shape.points.mean(axis=0)).points)
+    crop = crop_round(scan, np.concatenate(covered))
     if model.require_appearance().mask == "surface":
         fit, probability = run_stages(model.stages, crop, start, constraints), None
     else:

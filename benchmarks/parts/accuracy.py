@@ -115,7 +115,7 @@ def trust():
     def tried(numbered):
         number, (model, case) = numbered
         label, rng = case.read_label(), np.random.default_rng(number)
-        results = [model.segment_case(it) for _, it in [("", case), *trials.spoilt(case, rng)]]
+        results = [model.segment_case(it) for it in [case, *trials.spoilt(case, rng)]]
         return [
             (trials.overlap(it, label), it.measures["quality"], it.status != "ok") for it in results
         ]

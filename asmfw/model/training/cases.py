@@ -146,6 +146,6 @@ class TrainingCase:
 def crop_round(scan: Volume, points: Array) -> Volume:
     """All of the scan that a search near the points may need, in memory and finite."""
     width = float(np.median(np.ptp(points, axis=0)))
-    margin = max(0.6 * width, 40 * float(scan.spacing.min()))
+    margin = max(0.75 * width, 40 * float(scan.spacing.min()))
     crop = scan.crop(scan.grid.box(points, margin=margin))
     return Volume(finite(crop.array.copy(order="K")), crop.grid)

@@ -26,7 +26,7 @@ from asmfw.pipeline.fingerprint import random_stream
 
 # Most real fits succeed, so failures are provoked: seeds are missed by these multiples of the
 # usual error, and a negative one also turns the greys over, as another modality might.
-_ERRORS = (1, 5, 1, 12, 1, 8, 1, -1, 3, 16)
+_ERRORS = ((1, 5), (1, 12), (1, 8), (1, -1), (3, 16))
 
 
 def calibrate(trainer: Trainer, stages: Sequence[TrainedStage]) -> Arrays:
@@ -39,13 +39,14 @@ def calibrate(trainer: Trainer, stages: Sequence[TrainedStage]) -> Arrays:
         learn_look([it for it, own in zip(seen, trainer.folds, strict=True) if own != fold])
         for fold in range(len(trainer.understudies))
     ]
-    # Each case in turn gets two rehearsals, as most pairs of errors hold a usual and a spoilt one.
+    # Each case in turn gets a pair of errors, and on its next turn the next pair.
     order = random_stream(trainer.random_state, "rehearsals").permutation(len(cases))
-    numbers: dict[int, list[int]] = defaultdict(list)
+    errors: dict[int, list[int]] = defaultdict(list)
     for number in range(trainer.recipe.rehearsals):
-        numbers[order[number // 2 % len(order)]].append(number)
+        turn, place = divmod(number // 2, len(order))
+        errors[order[place]].append(_ERRORS[(place + turn) % len(_ERRORS)][number % 2])
     rehearse = _Rehearsals(trainer.understudies, looks, trainer.recipe.mask, trainer.random_state)
-    items = [(*cases[row], int(trainer.folds[row]), its) for row, its in numbers.items()]
+    items = [(*cases[row], int(trainer.folds[row]), its) for row, its in errors.items()]
     trials = [trial for some in trainer.mapper("calibrating")(rehearse, items) for trial in some]
     return {**learn_look(seen), **learn_dice(trials), **learn_misses(trials)}
 
@@ -64,18 +65,22 @@ class _Rehearsals:
     random_state: int
 
     def __call__(self, item: tuple[TrainingCase, Shape, int, list[int]]) -> list[Trial]:
-        case, shape, fold, numbers = item
+        case, shape, fold, errors = item
         with about(f"case {case.id}"):
             subject = Subject.read(case, shape, self.understudies[fold].stages[-1].step)
             # A tube's label has caps that are no wall, so its landmarks stand for it.
             if shape.topology.kind == "surface":
                 subject = replace(subject, wall=isosurface(smooth_field(subject.mask)))
-            return [self._trial(subject, fold, it, repeated=n >= 2) for n, it in enumerate(numbers)]
+            trials = []
+            for number, error in enumerate(errors):
+                rng = random_stream(self.random_state, "rehearsal", case.id, number)
+                # A case that comes round again is varied, unless it stands for the usual fit.
+                varied = subject.augmented(rng) if number >= 2 and error != 1 else subject
+                trials.append(self._trial(varied, fold, error, rng))
+            return trials
 
-    def _trial(self, subject: Subject, fold: int, number: int, *, repeated: bool) -> Trial:
-        understudy, error = self.understudies[fold], _ERRORS[number % len(_ERRORS)]
-        rng = random_stream(self.random_state, "rehearsal", number)
-        subject = subject.augmented(rng) if repeated and error != 1 else subject
+    def _trial(self, subject: Subject, fold: int, error: int, rng: np.random.Generator) -> Trial:
+        understudy = self.understudies[fold]
         if error < 0:
             inverted = Volume(-subject.crop.array.astype(np.float32), subject.crop.grid)
             subject = replace(subject, crop=inverted)

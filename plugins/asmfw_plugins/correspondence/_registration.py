@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asmfw import Array, Grid, Volume, sample_frames, transform
+from asmfw import Array, Grid, Volume, transform
 from asmfw_plugins.correspondence._moments import Moments
 from asmfw_plugins.correspondence._registration_kernel import forces
 from asmfw_plugins.correspondence._registration_levels import level_grids, pyramid
@@ -44,7 +44,7 @@ class Warp:
         for offset, component in zip(offsets, self.field, strict=True):
             offset += component.resampled(grid).array.ravel()
         posed = template.padded(1).transformed(np.linalg.inv(self.pose))
-        values = sample_frames(posed, grid.origin[None], np.eye(3)[None], offsets.T)
+        values = posed.sample(offsets.T + grid.origin)
         return Volume(values.reshape(grid.shape) >= 0.5, grid)
 
 

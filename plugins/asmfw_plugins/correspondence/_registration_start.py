@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from asmfw import Array, Volume, sample_frames, transform
+from asmfw import Array, Volume, transform
 from asmfw_plugins.correspondence._moments import Moments
 from asmfw_plugins.correspondence._registration_levels import BLUR
 
@@ -42,9 +42,8 @@ def _turn(reference: Volume, template: Volume, source: Moments, target: Moments)
     a, b = (np.linalg.eigh(it.covariance)[1][:, -1] for it in (source, target))
     long_axes = Rotation.align_vectors(b if a @ b > 0 else -b, a)[0].as_matrix()
     turns, wanted = np.array([np.eye(3), long_axes]), reference.array[used]
-    centres = np.array([target.centre] * 2)
     for _ in range(10):  # Inverse compositional Gauss-Newton, from both starts.
-        errors = sample_frames(template, centres, scale * turns.swapaxes(1, 2), arms) - wanted
+        errors = template.sample(target.centre + arms @ (scale * turns.swapaxes(1, 2))) - wanted
         turns = turns @ Rotation.from_rotvec(-errors @ solver.T).as_matrix()
     as_scanned, along_axes = np.square(errors).sum(axis=1)
     # Patients lie alike in a scanner, so a large turn must be clearly better.

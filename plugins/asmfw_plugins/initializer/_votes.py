@@ -21,6 +21,7 @@ _VOTE_WEIGHT = 0.15  # In the loss.
 _LEAST_ERROR = 0.6  # The network is surer of its training cases than it can be of a new one.
 _ENOUGH_SUPPORT = 5.0  # About as many places as lie near any point.
 _ENOUGH_AGREEMENT = 0.5
+_POLLED = 4000
 _SHORTLIST = 60
 _BLOCK = 4096
 
@@ -80,9 +81,10 @@ class _Sightings:
 
     def agreement(self, centres: Array) -> Array:
         """The share of the votes that each centre has. A sure vote counts for more."""
-        weights = self.errors.prod(axis=1) ** (-2 / 3)
-        every = slice(None, None, len(weights) // 2000 + 1)
-        votes, errors, weights = self.votes[every], self.errors[every], weights[every]
+        # Not every nth, which can pick a single plane of the places' lattice.
+        polled = np.random.default_rng(0).permutation(len(self.votes))[:_POLLED]
+        votes, errors = self.votes[polled], self.errors[polled]
+        weights = errors.prod(axis=1) ** (-2 / 3)
         misses = np.square((centres[:, None] - votes) / errors).mean(axis=2)
         return np.exp(-misses / 2) @ weights / weights.sum()
 

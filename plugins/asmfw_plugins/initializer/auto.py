@@ -21,7 +21,6 @@ from asmfw import (
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View
 
-_LIKELY = 0.5
 _SMALL = 0.7  # A start that is too large slides onto a neighbour more often than a small one.
 _USUAL_MISS = 0.6  # In radii, where a fit from the centre itself fails.
 _COPIES = 24
@@ -40,8 +39,8 @@ class Auto(Initializer):
     capabilities = frozenset({"trained"})
     needs = "nothing"
 
-    threshold: float = Field(0.05, gt=0, lt=1)
-    """Below this belief in the best place, the structure is absent."""
+    threshold: float = Field(0.5, ge=0.5, lt=1)
+    """Below this belief in the best place, the structure is absent. Raise it to be stricter."""
     batches: int = Field(20_000, ge=1)
     """How long it trains, however many cases there are."""
 
@@ -102,26 +101,22 @@ class Auto(Initializer):
         radius = float(state["radius"])
         view = View(coarse_copy(scan, radius), radius)
         drawn = np.concatenate([prompt.points, *prompt.contours])
-        found = [
-            it for it in candidates(state, view, drawn) if it[1] >= self.threshold or len(drawn)
-        ]
-        for shape, belief in _in_order(found, model):
+        found = list(candidates(state, view, drawn))
+        # What the user drew is on the structure, so then it is there however unlikely it looks.
+        likely = [it for it in found if it[1] >= self.threshold] or found[: 1 if len(drawn) else 0]
+        for shape, belief in _in_order(likely, model):
             yield FitState(shape, confidence=np.full(len(shape.points), belief))
 
 
 def _in_order(
-    found: list[tuple[Array, float]], model: LinearModel
+    centres: list[tuple[Array, float]], model: LinearModel
 ) -> Iterator[tuple[Shape, float]]:
-    """The likely centres at two sizes, then places round the best. Failing those, any."""
-    likely = [it for it in found if it[1] > _LIKELY]
-    if not likely:
-        yield from ((model.mean_at(centre), belief) for centre, belief in found[:2])
-        return
-    for centre, belief in likely[:2]:
+    """The two best centres at two sizes, and then places round the best."""
+    for centre, belief in centres[:2]:
         yield from ((model.mean_at(centre, size), belief) for size in (1.0, _SMALL))
-    centre, belief = likely[0]
-    for aside in _USUAL_MISS * model.mean.radius * np.r_[np.eye(3), -np.eye(3)]:
-        yield model.mean_at(centre + aside, _SMALL), belief
+    for centre, belief in centres[:1]:
+        for aside in _USUAL_MISS * model.mean.radius * np.r_[np.eye(3), -np.eye(3)]:
+            yield model.mean_at(centre + aside, _SMALL), belief
 
 
 def _training_places(view: "View", centre: Array, rng: np.random.Generator) -> Array:

@@ -28,3 +28,11 @@ def test_a_centre_has_its_share_of_the_votes_and_a_sure_vote_counts_more():
     assert _Sightings(unused, unused, votes, errors).agreement(centres) == pytest.approx(
         [3 / 7, 4 / 7, 0]
     )
+
+
+@pytest.mark.parametrize("planes", [2, 10, 11, 20, 21])
+def test_every_plane_of_a_large_scan_has_its_say(planes):
+    votes, unused = np.zeros((40_000 // planes, planes, 3)), np.empty(0)
+    votes[:, 0] = 500
+    sightings = _Sightings(unused, unused, votes.reshape(-1, 3), np.ones((votes.size // 3, 3)))
+    assert sightings.agreement(np.zeros((1, 3))) == pytest.approx(1 - 1 / planes, abs=0.03)

@@ -1,71 +1,15 @@
-"""The recipes organ and tube: accuracy, trust and corrections."""
+"""The recipe organ: accuracy, trust and corrections."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 import asmfw
-from asmfw.evaluation.scoring import Scorer
-from asmfw.evaluation.splits import make_splits
-from asmfw.evaluation.summary import summarise
-from asmfw_datasets.tubes import aneurysm
 from benchmarks import trials
-from benchmarks.harness import ATROPHIC, JITTER, Table, data
+from benchmarks.harness import ATROPHIC, JITTER, Table
+from benchmarks.held_out import each, held_out, line, scored
 
 CLICKS = 8
-
-
-def each(function, items):
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(function, items))
-
-
-@cache
-def held_out(manifest, recipe, test=None, size=None):
-    """Every test case beside a model that never saw its subject, on the splits of `evaluate`."""
-    cohort = asmfw.Cohort.open(data(manifest))
-    splits = make_splits(
-        cohort, test=test and asmfw.Cohort.open(data(test)), train_sizes=[size] if size else ()
-    )
-    # With few cases most of a cohort is untouched by one model, so that one is tested on them all.
-    if size:
-        used = {case.subject for case in splits[0].train}
-        rest = [case for case in cohort if case.subject not in used]
-        splits = [replace(splits[0], test=rest)]
-    models = (
-        each(lambda split: asmfw.train(split.train, recipe, workers=1), splits)
-        if len(splits) > 1
-        else [asmfw.train(splits[0].train, recipe)]
-    )
-    return [
-        (model, case) for model, split in zip(models, splits, strict=True) for case in split.test
-    ]
-
-
-def scored(pairs, jitter=None, **changes):
-    def score(pair):
-        model, case = pair
-        return Scorer(model, jitter)(replace(case, **changes))[0] | {"subject": case.subject}
-
-    return each(score, pairs)
-
-
-def line(name, rows, target=""):
-    (summary,) = summarise([row | {"recipe": name, "train_size": "all"} for row in rows])
-    return {
-        "Recipe and data": name,
-        "Cases": len(rows),
-        "Mean Dice": summary["dice"],
-        "Target": target,
-        "Worst": summary["dice_worst"],
-        "Mean distance, mm": summary["mean_distance_mm"],
-        "Volume bias, %": summary["volume_error_percent"],
-        "Absolute volume error, %": summary["absolute_volume_error_percent"],
-        "Not ok": summary["flagged"],
-        "Ok, but under 0.80": sum(row["status"] == "ok" and row["dice"] < 0.8 for row in rows),
-    }
 
 
 def kidneys():
@@ -89,7 +33,6 @@ def accuracy():
         line("organ, spleens, no seed", scored(spleens, seed=None)),
         line("organ, hippocampi, no seed", hippocampi, "0.90"),
         line("of which the last 60", hippocampi[60:]),
-        line("tube, aortas", scored(held_out("abdomen-ct/aorta.csv", "tube")), "0.93"),
         line(
             "organ, hippocampi, 5 training cases",
             scored(held_out("hippocampus-mr/train.csv", "organ", size=5)),
@@ -102,8 +45,8 @@ def accuracy():
         "Accuracy",
         "Five folds by subject; hippocampi train on 40 and test on 120. Kidney seeds are "
         "scattered by 3.6, 2.0 and 4.1 mm, and the atrophic pair is trained on but shown apart. "
-        "The volume targets, for kidneys and aortas, are a bias within 2% and an absolute error "
-        "within 5%. The recipes were developed on two-fold splits of the same CT scans and on "
+        "The volume targets, for kidneys, are a bias within 2% and an absolute error "
+        "within 5%. The recipe was developed on other splits of the same CT scans and on "
         "the first 60 test hippocampi, so only the last 60 are wholly unseen. A small 3D U-Net, "
         "which is not run here, is reported to reach 0.926 on other kidneys after 20 minutes on "
         "two cores, and 0.899 on hippocampi after 15.",
@@ -195,49 +138,6 @@ def corrections():
     )
 
 
-def growth():
-    model = asmfw.train([aneurysm(seed) for seed in range(16)], "tube")
-    largest = max(
-        it.shape.topology.measures(it.shape.points)["max_diameter_mm"] for it in model.training
-    )
-    rows = []
-    for base in (0.0, 0.4):
-        # The second scan's sac is a tenth wider than the first's.
-        sizes = (base, 1.1 * (1 + base) - 1)
-        before, after = (
-            scored([(model, aneurysm(seed, growth=size)) for seed in range(100, 108)])
-            for size in sizes
-        )
-        grown = np.array(
-            [
-                100 * (b["max_diameter_mm"] / a["max_diameter_mm"] - 1)
-                for a, b in zip(before, after, strict=True)
-            ]
-        )
-        diameters = np.array(
-            [row["max_diameter_mm"] - row["max_diameter_error_mm"] for row in after]
-        )
-        rows.append(
-            {
-                "Sacs": f"{diameters.min():.0f} to {diameters.max():.0f} mm",
-                "Beyond training": int((diameters > largest).sum()),
-                "Mean Dice": np.mean([row["dice"] for row in before + after]),
-                "Diameter error, mm": np.mean(
-                    [abs(row["max_diameter_error_mm"]) for row in before + after]
-                ),
-                "Measured growth, %": grown.mean(),
-                "Least": grown.min(),
-                "Most": grown.max(),
-            }
-        )
-    return Table(
-        "Growth of an aneurysm, on phantoms",
-        f"tube is trained on 16 phantoms, whose largest sac is {largest:.0f} mm. Eight others are "
-        "segmented before and after their sacs grow 10% wider. The target is 8 to 12%.",
-        rows,
-    )
-
-
 def run():
-    for table in (accuracy, trust, absence, uncertainty, corrections, growth):
+    for table in (accuracy, trust, absence, uncertainty, corrections):
         yield table()

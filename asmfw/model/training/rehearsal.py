@@ -37,9 +37,10 @@ class Subject:
         return cls(case.crop_for(finest_step, solid=solid), shape, case.truth(shape))
 
     def augmented(self, rng: np.random.Generator) -> "Subject":
-        image = random_appearance(self.crop, self.mask, self.shape, rng)
-        shape, mask = self.shape, self.mask
-        if shape.topology.kind == "rings" and rng.random() < 0.5:
+        shape, mask, tube = self.shape, self.mask, self.shape.topology.kind == "rings"
+        # A tube passes many neighbours as it is, and invented ones only cost it accuracy.
+        image = random_appearance(self.crop, mask, shape, rng, neighbours=0 if tube else 1)
+        if tube and rng.random() < 0.5:
             # Some people draw a wall more generously than others, which their end contours show.
             shape = shape.displaced(
                 np.full(len(shape.points), rng.normal(0, _STYLE * shape.radius))

@@ -104,6 +104,8 @@ class Band:
         scene, shape = self.scene, self.shape
         lines = self._greys.wide(scene.along_normals(shape, 4))
         style, lines = drawing_style(shape, lines[:, 2:6]), lines[:, ::2]
-        size = np.full((len(lines), 1), 4 * np.tanh(np.log(shape.radius / (15 * scene.step))))
-        columns = [spread(shape, lines, 2), style, situation(scene, shape), size]
+        columns = [spread(shape, lines, 2), style, situation(scene, shape)]
+        if shape.topology.kind == "surface":  # A tube's width says nothing of its wall.
+            size = 4 * np.tanh(np.log(shape.radius / (15 * scene.step)))
+            columns.append(np.full((len(lines), 1), size))
         return np.hstack(columns, dtype=np.float32)

@@ -1,5 +1,7 @@
 """A tube's start from its two end contours and a centre point (section 3, initialization)."""
 
+import itertools
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -37,6 +39,8 @@ class EndContours(Initializer):
     slack: float = Field(0.4, gt=0)
     """How far the model may miss a drawn ring, in radii. Made to meet three rings exactly, a
     model of a few tubes swings wide between them."""
+    bend: float = Field(0.0, ge=0)
+    """If the first fit is doubtful, each half in turn starts this many radii to each side."""
 
     def accepts(self, prompt: Prompt) -> bool:
         return bool(prompt.contours)
@@ -58,6 +62,18 @@ class EndContours(Initializer):
             target, known = _put_back(shape, drawn, seed)
             shape = model.fit(target, known.astype(float), noise=noise, limit=3.0)
         return FitState(_put_back(shape, drawn, prompt.seed)[0])
+
+    def alternatives(
+        self, state: Arrays, scan: Volume, model: LinearModel, prompt: Prompt
+    ) -> Iterator[FitState]:
+        if not self.bend:
+            return
+        shape = self.start(state, scan, model, prompt).shape
+        topology = cast(Rings, shape.topology)
+        wave = np.sin(np.linspace(0, 2 * np.pi, topology.count)).repeat(topology.points)
+        sideways = self.bend * shape.radius * topology.frame(shape.points)[:2]
+        for aside, half in itertools.product((*sideways, *-sideways), (wave, -wave)):
+            yield FitState(shape.with_points(shape.points + np.outer(half.clip(0), aside)))
 
 
 def _put_back(shape: Shape, drawn: Constraints, seed: Array | None) -> tuple[Shape, Array]:

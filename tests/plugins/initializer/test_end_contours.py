@@ -74,3 +74,16 @@ def test_bad_prompts_are_refused_with_the_slice(prompt, message):
 def test_only_a_prompt_with_contours_is_accepted():
     assert EndContours().accepts(Prompt(contours=(TOP,)))
     assert not EndContours().accepts(Prompt(seed=(0, 0, 0)))
+
+
+def test_bent_starts_move_one_half_within_its_slices_and_keep_the_ends_and_the_middle():
+    task = {}, Volume(Unreadable(), GRID), TPDM().fit(align(random_tubes(8))[0])
+    prompt = Prompt((8, -5, 55), (BOTTOM, TOP))
+    assert not list(EndContours().alternatives(*task, prompt))
+    first = EndContours().start(*task, prompt).shape
+    others = EndContours(bend=1.5).alternatives(*task, prompt)
+    moves = np.array([rings_of(it.shape) - rings_of(first) for it in others])
+    assert moves[:, [0, 7, -1]] == pytest.approx(0, abs=1e-9)
+    assert moves[..., 2] == pytest.approx(0, abs=1e-9)
+    assert np.abs(moves).max(axis=(1, 2, 3)) == pytest.approx(1.5 * first.radius, rel=0.03)
+    assert len(np.unique(moves.round(3), axis=0)) == 8

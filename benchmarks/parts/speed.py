@@ -237,7 +237,7 @@ def calls(cohort, new, factor, out):
         "segment": lambda: asmfw.segment_cohort(model, cohort, out / "masks", **alone),
         "evaluate": lambda: asmfw.evaluate(cohort, replace(recipe, rehearsals=0), folds=2, **alone),
         "ingest": lambda: asmfw.ingest(cohort, out / "store.zarr", **alone),
-        "report": lambda: asmfw.write_model_report(model, out / "model.html"),
+        "report": lambda: asmfw.write_model_report(out / "model.html", model),
         "export": lambda: asmfw.exchange.write_statismo(model, out / "model.h5"),
         "import": lambda: asmfw.exchange.read_statismo(out / "model.h5"),
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from asmfw.cohort.cohort import Cohort
 from asmfw.model.model import Model
-from asmfw.pipeline.filter import Observer
+from asmfw.parallel.run import Observer
 from asmfw.pipeline.filters import training_pipeline
 from asmfw.pipeline.updating import Update
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe

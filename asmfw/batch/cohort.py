@@ -10,17 +10,17 @@ from asmfw import io
 from asmfw.batch.job import Row, SegmentJob
 from asmfw.batch.records import RECORDS, Slot
 from asmfw.batch.sides import SIDES, require_search
+from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
+from asmfw.fingerprint import fingerprint
+from asmfw.io.folder import Folder
 from asmfw.io.sources import PathLike, is_store, suffix_of
 from asmfw.model.model import Model
 from asmfw.parallel.executor import KILLED
-from asmfw.pipeline.filter import Observer, Run, run_once
-from asmfw.pipeline.fingerprint import fingerprint
+from asmfw.parallel.run import Observer, Run, run_once
 from asmfw.report.drawing import Picture
-from asmfw.store import catalogue
-from asmfw.store.folder import Folder
 
 RESULTS, REPORT, MESHES = "results.csv", "report.html", "meshes.csv"
 

@@ -9,10 +9,10 @@ from asmfw.batch.records import Slot
 from asmfw.batch.sides import SIDES, segment_sides
 from asmfw.cohort.case import Case
 from asmfw.io.digests import digest_of
+from asmfw.io.folder import Folder
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.failures import reason_for
-from asmfw.store.folder import Folder
 
 Row = dict[str, Any]
 

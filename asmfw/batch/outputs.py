@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from asmfw import io
+from asmfw.io import stored_volumes
 from asmfw.io.digests import digest_of
+from asmfw.io.folder import Folder, bytes_of
 from asmfw.io.sources import MESH_SUFFIXES, is_store, suffix_of
 from asmfw.model.segmentation import Segmentation
-from asmfw.store import volumes
-from asmfw.store.folder import Folder, bytes_of
 
 Content: TypeAlias = bytes | dict[str, bytes]
 """One file, or the files of a stored volume."""
@@ -27,24 +27,24 @@ def save(result: Segmentation, path: Path) -> None:
 
 def content_of(result: Segmentation, name: str) -> Content:
     if is_store(name) and result.patch is not None:
-        return volumes.encode_mask(result.patch, result.grid)
+        return stored_volumes.encode_mask(result.patch, result.grid)
     return bytes_of(name, lambda path: save(result, path))
 
 
 def read(folder: Folder, name: str) -> Content | None:
-    return volumes.read_files(folder / name) if is_store(name) else folder.read(name)
+    return stored_volumes.read_files(folder / name) if is_store(name) else folder.read(name)
 
 
 def write(folder: Folder, name: str, content: Content) -> None:
     if isinstance(content, dict):
-        volumes.write_files(folder / name, content)
+        stored_volumes.write_files(folder / name, content)
     else:
         folder.write(name, content)
 
 
 def remove(folder: Folder, name: str) -> None:
     if is_store(name):
-        volumes.remove(folder / name)
+        stored_volumes.remove(folder / name)
     else:
         folder.remove(name)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from asmfw.batch import outputs
 from asmfw.errors import InputError
-from asmfw.store.folder import Folder
+from asmfw.io.folder import Folder
 
 RECORDS = ".asmfw"
 

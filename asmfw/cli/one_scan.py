@@ -10,10 +10,10 @@ from asmfw.batch.sides import SIDES, require_search, segment_sides
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
+from asmfw.io.folder import Folder, is_url
 from asmfw.io.sources import suffix_of
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
-from asmfw.store.folder import Folder, is_url
 
 
 def segment_one_scan(

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from asmfw.pipeline.filter import Observer, Progress
+    from asmfw.parallel.run import Observer, Progress
 
 
 @contextmanager

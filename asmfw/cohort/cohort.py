@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import overload
 
 from asmfw.cohort.case import Case
+from asmfw.cohort.catalogue import read_cases
 from asmfw.cohort.checks import file_problems, id_problems, report
 from asmfw.cohort.folders import holds_cases, read_folder
 from asmfw.cohort.manifest import read_manifest
@@ -48,9 +49,7 @@ class Cohort(Sequence[Case]):
         case whose file is missing fails only when it is read.
         """
         if is_store(source):
-            from asmfw.store import open_cohort
-
-            source = open_cohort(source)
+            source = read_cases(source)
         default = None if value is None else str(value)
 
         def checked(cases: Sequence[Case], problems: list[str], manifest: Path | None) -> Cohort:

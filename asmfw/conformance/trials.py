@@ -21,8 +21,9 @@ from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import make_scene
+from asmfw.parallel.run import Map, serial_map
 from asmfw.plugin import guard
-from asmfw.plugin.values import Correspondence, Example, FitState, Map, Problem, Scene, serial_map
+from asmfw.plugin.values import Correspondence, Example, FitState, Problem, Scene
 
 STEP = 1.0
 """The resolution of every trial, in mm."""

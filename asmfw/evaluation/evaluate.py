@@ -18,8 +18,10 @@ from asmfw.evaluation.scoring import Scorer
 from asmfw.evaluation.splits import Split, make_splits
 from asmfw.evaluation.summary import Row, paired_tests, summarise
 from asmfw.model.fitting import needs
-from asmfw.pipeline.filter import Filter, Observer, Run
-from asmfw.pipeline.filters import check_cases, training_pipeline
+from asmfw.parallel.run import Observer, Run
+from asmfw.pipeline.correspond import check_cases
+from asmfw.pipeline.filter import Filter
+from asmfw.pipeline.filters import training_pipeline
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe
 
@@ -88,7 +90,7 @@ class Evaluate(Filter[Evaluation]):
         for number, (recipe, split) in enumerate(product(self.recipes, self.splits)):
             run.report("evaluating", number, len(self.recipes) * len(self.splits))
             start = time.perf_counter()
-            model = run.update(training_pipeline(split.train, recipe, self.random_state))
+            model = training_pipeline(split.train, recipe, self.random_state).update_within(run)
             timing = {"train_seconds": time.perf_counter() - start}
             scorer = Scorer(model, self.seed_jitter, self.random_state, self.pictures, self.seeds)
             scored = run.map("segmenting")(scorer, split.test)

@@ -8,13 +8,13 @@ import numpy as np
 
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
-from asmfw.evaluation.metrics import compare_masks
+from asmfw.fingerprint import random_stream
 from asmfw.geometry.volume import Volume
+from asmfw.measure.comparison import compare_masks
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
-from asmfw.model.training.cases import TrainingCase
-from asmfw.pipeline.fingerprint import random_stream
-from asmfw.plugin.values import serial_map
+from asmfw.parallel.run import serial_map
+from asmfw.training.cases import TrainingCase
 
 
 @dataclass(frozen=True)

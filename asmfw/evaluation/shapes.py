@@ -22,15 +22,14 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
-from asmfw.model.training.cases import TrainingCase
-from asmfw.pipeline.filter import Run
+from asmfw.parallel.run import Run, serial_map
 from asmfw.pipeline.filters import training_pipeline
 from asmfw.plugin.recipe import Recipe
-from asmfw.plugin.values import serial_map
 from asmfw.stats.curves import mode_counts, specificity
 from asmfw.stats.distances import probe_distances, surface_distance
 from asmfw.stats.point_fit import reconstructions
 from asmfw.stats.training import group_means, mean_and_interval
+from asmfw.training.cases import TrainingCase
 
 _COUNT_SETTINGS = ("landmarks", "rings", "points")
 _PROBES = 1500
@@ -105,7 +104,7 @@ def _fold(
     recipe: Recipe, split: Split, counts: Array, folds: int, random_state: int, run: Run
 ) -> _Fold:
     start = time.perf_counter()
-    model = run.update(training_pipeline(split.train, recipe, random_state))
+    model = training_pipeline(split.train, recipe, random_state).update_within(run)
     seconds, linear = time.perf_counter() - start, model.shape_model
     counts = np.minimum([*counts, len(linear.variances)], len(linear.variances))
     shared = {"modes": len(linear.variances), "train_seconds": seconds}

@@ -8,8 +8,8 @@ import numpy as np
 
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
-from asmfw.model.training.folds import fold_numbers, subject_names, subject_numbers
-from asmfw.pipeline.fingerprint import random_stream
+from asmfw.fingerprint import random_stream
+from asmfw.training.folds import fold_numbers, subject_names, subject_numbers
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from asmfw.evaluation.metrics import dice
 from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.overlap import dice
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.model.corrections import mean_miss, split
 from asmfw.model.fitting import Fit, run_stages, starts
 from asmfw.model.masking import make_mask
 from asmfw.model.segmentation import Segmentation
-from asmfw.model.training.cases import crop_round
 from asmfw.model.trust.judging import Verdict, judge
 from asmfw.plugin.values import FitState
+from asmfw.training.cases import crop_round
 
 if TYPE_CHECKING:
     from asmfw.model.model import Model

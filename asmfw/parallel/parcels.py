@@ -157,8 +157,8 @@ def _installed_plugin(kind: type) -> tuple[str, str, str, str] | None:
 
 
 def _edition(plugin: Any) -> str:
-    from asmfw.pipeline.fingerprint import source_digest
     from asmfw.plugin.registry import registry
+    from asmfw.plugin.source import source_digest
 
     entry = registry().plugins.get(plugin.name)
     release = f"{entry.package} {entry.version} with " if entry and entry.package else ""

@@ -7,11 +7,12 @@ from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
 from asmfw.model.model import Model
-from asmfw.model.training.learning import Sampler, fit_shape_model
-from asmfw.pipeline.filter import Filter, Run, output_of
-from asmfw.pipeline.filters import check_cases, training_shapes
+from asmfw.parallel.run import Run
+from asmfw.pipeline.correspond import check_cases, training_shapes
+from asmfw.pipeline.filter import Filter, output_of
 from asmfw.plugin import guard
 from asmfw.plugin.recipe import Recipe
+from asmfw.training.learning import Sampler, fit_shape_model
 
 
 @dataclass(eq=False)

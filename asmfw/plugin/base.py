@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from asmfw.errors import InputError, suggestion
 from asmfw.geometry.topology import TopologyKind
+from asmfw.plugin.source import source_digest
 
 API_VERSION = 1
 """Goes up when a plugin written for the previous version would no longer work."""
@@ -40,6 +41,9 @@ class Plugin(BaseModel):
             super().__init__(**parameters)
         except ValidationError as error:
             raise InputError(f"{self.name}: {explain(error, type(self))}") from None
+
+    def fingerprinted(self) -> Any:
+        return [self.name, source_digest(type(self)), dict(self)]
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:

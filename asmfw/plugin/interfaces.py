@@ -11,8 +11,9 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw.parallel.run import Map
 from asmfw.plugin.base import Plugin
-from asmfw.plugin.values import Correspondence, Example, FitState, Label, Map, Problem, Scene
+from asmfw.plugin.values import Correspondence, Example, FitState, Label, Problem, Scene
 
 
 class CorrespondenceMethod(Plugin):

@@ -1,8 +1,8 @@
 """What the core hands to plugins, and what they hand back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -12,25 +12,6 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-class Map(Protocol):
-    """Runs a function on each item, perhaps on other machines, and keeps the order.
-
-    The function and the items must pickle: use a method or ``functools.partial``.
-    """
-
-    def __call__(
-        self, function: Callable[[Item], Result], items: Iterable[Item], /
-    ) -> list[Result]: ...
-
-
-def serial_map(function: Callable[[Item], Result], items: Iterable[Item], /) -> list[Result]:
-    """The plain loop, for use inside a task and in tests."""
-    return [function(item) for item in items]
 
 
 class Label(Protocol):

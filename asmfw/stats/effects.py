@@ -8,9 +8,9 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
+from asmfw.fingerprint import random_stream
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
-from asmfw.pipeline.fingerprint import random_stream
 from asmfw.stats.covariates import read_covariate
 from asmfw.stats.training import group_means, subjects_of, training_cases
 

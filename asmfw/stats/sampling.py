@@ -3,10 +3,10 @@
 import numpy as np
 
 from asmfw.errors import InputError
+from asmfw.fingerprint import random_stream
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
-from asmfw.pipeline.fingerprint import random_stream
 
 
 def sample(

@@ -6,9 +6,9 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
+from asmfw.fingerprint import random_stream
 from asmfw.model.model import Model, TrainingShape
-from asmfw.model.training.folds import fold_numbers
-from asmfw.pipeline.fingerprint import random_stream
+from asmfw.training.folds import fold_numbers
 
 
 def training_cases(model: Model, purpose: str) -> tuple[TrainingShape, ...]:

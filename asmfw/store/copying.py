@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from asmfw import io
+from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
+from asmfw.cohort.catalogue import VOLUMES, Entry
 from asmfw.errors import InputError
 from asmfw.geometry.volume import Volume
+from asmfw.io import stored_volumes
 from asmfw.io.digests import digest_of
+from asmfw.io.folder import Folder
 from asmfw.io.sources import MESH_SUFFIXES, NRRD_SUFFIXES, is_path, reading, suffix_of
-from asmfw.store import catalogue, volumes
-from asmfw.store.catalogue import VOLUMES, Entry
-from asmfw.store.folder import Folder
 
 _STRUCTURE = 255
 """The value of a structure that had to be picked out at ingest, and so has no value of its own."""
@@ -83,14 +84,14 @@ def _is_picked(case: Case) -> bool:
 
 def store_volume(store: Folder, copy: Copy) -> Stored:
     place = store / copy.name
-    if digest := volumes.whole_digest(place):
+    if digest := stored_volumes.whole_digest(place):
         return Stored(digest, is_new=False)
     case = copy.case
     if copy.role == "contours":
         case = replace(case, label=case.contours, value=None)
     volume = case.read_image() if copy.role == "image" else _label_map(case)
-    volumes.write_files(place, volumes.encode(volume, sparse=copy.role != "image"))
-    if not (digest := volumes.whole_digest(place)):
+    stored_volumes.write_files(place, stored_volumes.encode(volume, sparse=copy.role != "image"))
+    if not (digest := stored_volumes.whole_digest(place)):
         raise InputError(f"{place}: it was not written whole. The disk may be full.")
     return Stored(digest, is_new=True)
 
@@ -105,7 +106,7 @@ def _label_map(case: Case) -> Volume:
             layers, _ = read_segmentation(path)
             if len(layers) == 1:
                 return io.read_volume(layers[0])
-    elif isinstance(case.label, volumes.StoredVolume):
+    elif isinstance(case.label, stored_volumes.StoredVolume):
         return replace(case.label, trimmed=False).open()
     elif not _is_picked(case):
         return io.read_volume(case.label)

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
+from asmfw.cohort.catalogue import VOLUMES, Entry
 from asmfw.cohort.checks import id_problems, report
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
+from asmfw.io import stored_volumes
+from asmfw.io.folder import Folder
 from asmfw.io.sources import PathLike, is_store
 from asmfw.parallel.executor import KILLED
 from asmfw.parallel.failures import reason_for
-from asmfw.pipeline.filter import Observer, Run, run_once
-from asmfw.store import catalogue, volumes
-from asmfw.store.catalogue import VOLUMES, Entry
+from asmfw.parallel.run import Observer, Run, run_once
 from asmfw.store.copying import Copy, plan_entry, store_volume
-from asmfw.store.folder import Folder
 
 Row = dict[str, Any]
 RESULTS = "results.csv"
@@ -81,7 +82,7 @@ def _ingest_all(cases: Cohort, store: Folder, run: Run) -> list[Row]:
             replaceable -= _paths([entries.pop(case.id)])  # They may be the only good copy.
     catalogue.write_entries(store, list(entries.values()))
     for name in replaceable - _paths(entries.values()):
-        volumes.remove(store / name)
+        stored_volumes.remove(store / name)
     store.write_table(RESULTS, rows)
     return rows
 

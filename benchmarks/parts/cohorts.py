@@ -16,9 +16,9 @@ import numpy as np
 import asmfw
 from asmfw import Cohort, Grid, Model, Volume, io
 from asmfw.batch import segment_cohort
+from asmfw.io.chunks import ChunkedArray
 from asmfw.parallel.local import LocalProcesses, OneProcess
 from asmfw.store import ingest, open_mask
-from asmfw.store.chunks import ChunkedArray
 from asmfw_datasets.organs import kidney
 from benchmarks.harness import Table, command, data, timed
 

@@ -10,8 +10,8 @@ import asmfw
 from asmfw import Array, Case, Shape
 from asmfw.evaluation.summary import Row, column, grouped, paired_tests
 from asmfw.model.fitting import make_scene
-from asmfw.model.training.cases import TrainingCase, crop_round
 from asmfw.plugin.recipe_file import load_recipe
+from asmfw.training.cases import TrainingCase, crop_round
 from asmfw_datasets.tubes import aneurysm, straight_tube
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
 from asmfw_plugins.shape.pca import PCA

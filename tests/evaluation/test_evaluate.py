@@ -9,7 +9,7 @@ import asmfw
 from asmfw import Case, Cohort, InputError
 from asmfw.evaluation.evaluate import Evaluate
 from asmfw.evaluation.splits import make_splits
-from asmfw.pipeline.filter import run_once
+from asmfw.parallel.run import run_once
 from asmfw_plugins.correspondence.registration_cssd import RegistrationCSSD
 
 

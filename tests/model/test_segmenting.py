@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import asmfw
 from asmfw import InputError, Volume
-from asmfw.model.training import cases
+from asmfw.training import cases
 from tests.solids import reordered
 
 

@@ -10,10 +10,10 @@ import pytest
 import asmfw
 from asmfw import InputError
 from asmfw.batch import segment_cohort
+from asmfw.fingerprint import fingerprint
 from asmfw.parallel.child import Child
 from asmfw.parallel.executor import WorkerError, open_executor
 from asmfw.parallel.local import LocalProcesses
-from asmfw.pipeline.fingerprint import fingerprint
 from tests.parallel.study import QUICK, masks, table, until
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +7,8 @@ import pytest
 
 import asmfw
 from asmfw import Aborted, Correspond, InputError, Learn, Prompt, ReadImage, Segment, Volume
-from asmfw.pipeline.fingerprint import fingerprint, source_digest
+from asmfw.fingerprint import fingerprint
+from asmfw.plugin.source import source_digest
 from asmfw_plugins.appearance.mahalanobis import Mahalanobis
 
 
@@ -127,3 +130,34 @@ def test_a_bad_case_stops_training_before_registration(kidneys, classic_recipe):
 def test_one_case_is_too_few(kidneys):
     with pytest.raises(InputError, match="kidney_000 is the only one"):
         asmfw.train(kidneys[:1])
+
+
+@pytest.mark.parametrize("edited", ["mine/_network.py", "mine/weights.txt", "helper.py"])
+def test_an_edit_anywhere_in_a_plugins_code_changes_its_fingerprint(edited, tmp_path):
+    files = {
+        "mine/__init__.py": "",
+        "mine/_network.py": "def run():\n    import os, helper as it\n",
+        "mine/weights.txt": "1",
+        "mine/shape/__init__.py": "",
+        "mine/shape/same.py": (
+            "from asmfw_plugins.shape.pca import PCA\nclass Same(PCA):\n    name = 'same'\n"
+        ),
+        "helper.py": "",
+        "unrelated.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    script = f"""
+from pathlib import Path
+from asmfw.fingerprint import fingerprint
+from mine.shape.same import Same
+for name in ("unrelated.py", {edited!r}):
+    print(fingerprint(Same()))
+    Path(name).write_text("# edited")
+print(fingerprint(Same()))
+"""
+    runs = [subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) for _ in "12"]
+    (before, unrelated, unloaded), (after, *_) = (it.split() for it in runs)
+    assert before == unrelated
+    assert len({before, unloaded, after}) == 3

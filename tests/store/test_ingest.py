@@ -13,7 +13,7 @@ import asmfw
 from asmfw import Aborted, Case, Cohort, InputError, Volume, io
 from asmfw.batch import segment_cohort
 from asmfw.cli.app import main
-from asmfw.pipeline.fingerprint import fingerprint
+from asmfw.fingerprint import fingerprint
 from asmfw.store import ingest, open_mask
 from tests.parallel.study import CASES, QUICK, table
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from asmfw import InputError, Volume
-from asmfw.store import volumes
-from asmfw.store.folder import Folder
+from asmfw.io import stored_volumes
+from asmfw.io.folder import Folder
 
 SHAPE = (100, 53, 61)
 TURN = Rotation.from_rotvec([0.1, 0.2, 0.3]).as_matrix()
@@ -17,8 +17,8 @@ TURN = Rotation.from_rotvec([0.1, 0.2, 0.3]).as_matrix()
 
 def stored(folder, voxels, *, sparse=False):
     volume = Volume.from_array(voxels, spacing=(1, 2, 3), origin=(4, 5, 6), direction=TURN)
-    volumes.write_files(Folder.at(folder), volumes.encode(volume, sparse=sparse))
-    return volumes.StoredVolume(Folder.at(folder.parent), folder.name, "").open()
+    stored_volumes.write_files(Folder.at(folder), stored_volumes.encode(volume, sparse=sparse))
+    return stored_volumes.StoredVolume(Folder.at(folder.parent), folder.name, "").open()
 
 
 @pytest.fixture(scope="module")
@@ -87,4 +87,4 @@ def test_foreign_metadata_is_refused(tmp_path, change):
     marker["attributes"]["asmfw"] |= change
     (tmp_path / "v/zarr.json").write_text(json.dumps(marker))
     with pytest.raises(InputError, match="damaged"):
-        volumes.StoredVolume(Folder.at(tmp_path), "v", "").open()
+        stored_volumes.StoredVolume(Folder.at(tmp_path), "v", "").open()

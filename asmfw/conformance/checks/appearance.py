@@ -8,9 +8,9 @@ from asmfw.arrays import Array
 from asmfw.conformance.checks import difference, rms
 from asmfw.conformance.phantoms import Look
 from asmfw.conformance.trials import STEP, AppearanceTrial, near, stream
+from asmfw.fingerprint import fingerprint
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import make_scene
-from asmfw.pipeline.fingerprint import fingerprint
 
 
 def boundary_error(trial: AppearanceTrial, *, look: Look = "plain", reach: int = 4) -> float:

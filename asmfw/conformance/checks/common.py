@@ -13,10 +13,10 @@ from asmfw.conformance.checks import difference
 from asmfw.conformance.elsewhere import elsewhere
 from asmfw.conformance.phantoms import rigid
 from asmfw.conformance.trials import Result, Trial
+from asmfw.fingerprint import fingerprint
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.triangles import closest_points
 from asmfw.model.archive import read_archive, write_archive
-from asmfw.pipeline.fingerprint import fingerprint
 
 Measure = Literal["landmarks", "surface", "matches"]
 """What is compared: landmarks one by one; only the surfaces; or the surfaces and which of their

@@ -9,11 +9,11 @@ from asmfw.arrays import Array
 from asmfw.conformance.checks import difference
 from asmfw.conformance.phantoms import phantom
 from asmfw.conformance.trials import InitializerTrial
-from asmfw.evaluation.metrics import dice
+from asmfw.fingerprint import fingerprint
+from asmfw.geometry.overlap import dice
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.tubes.outlines import distances_to_polygons
 from asmfw.geometry.volume import Volume
-from asmfw.pipeline.fingerprint import fingerprint
 
 
 def overlap(trial: InitializerTrial) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 
 from asmfw.cohort.case import Case
 from asmfw.conformance.trials import Trial
-from asmfw.evaluation.metrics import dice
+from asmfw.geometry.overlap import dice
 from asmfw.geometry.prompt import Prompt
-from asmfw.pipeline.filters import Correspond, Landmarked, training_pipeline
+from asmfw.pipeline.correspond import Correspond, Landmarked
+from asmfw.pipeline.filters import training_pipeline
 from asmfw.plugin.interfaces import CorrespondenceMethod
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.recipe_file import load_recipe

@@ -9,20 +9,20 @@ import numpy as np
 
 from asmfw.arrays import Arrays
 from asmfw.errors import about
-from asmfw.evaluation.metrics import dice
+from asmfw.fingerprint import random_stream
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
+from asmfw.geometry.overlap import dice
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import TrainedStage, make_scene
 from asmfw.model.masking import make_mask
-from asmfw.model.training.cases import TrainingCase
-from asmfw.model.training.learning import Trainer
-from asmfw.model.training.rehearsal import Subject, Understudy
 from asmfw.model.trust.prediction import Trial, learn_dice, learn_misses
 from asmfw.model.trust.signs import read_signs
 from asmfw.model.trust.surroundings import Surroundings, learn_look
-from asmfw.pipeline.fingerprint import random_stream
+from asmfw.training.cases import TrainingCase
+from asmfw.training.learning import Trainer
+from asmfw.training.rehearsal import Subject, Understudy
 
 # Most real fits succeed, so failures are provoked: seeds are missed by these multiples of the
 # usual error, and a negative one also turns the greys over, as another modality might.

@@ -5,7 +5,7 @@ import pytest
 
 import asmfw
 from asmfw import InputError
-from asmfw.evaluation.metrics import dice
+from asmfw.geometry.overlap import dice
 from asmfw_datasets.tubes import aneurysm, straight_tube
 
 SMALL = {"correspondence.rings": 12, "correspondence.points": 24}

@@ -16,7 +16,7 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.geometry.grid import Box
-from asmfw.store.folder import Folder
+from asmfw.io.folder import Folder
 
 EDGE = 48
 """Voxels along each side of a chunk."""

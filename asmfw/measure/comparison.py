@@ -3,13 +3,8 @@
 import numpy as np
 
 from asmfw.arrays import Array
+from asmfw.geometry.overlap import on_one_grid
 from asmfw.geometry.volume import Volume
-
-
-def dice(result: Volume, reference: Volume) -> float:
-    """2 |A ∩ B| / (|A| + |B|), on the reference's lattice."""
-    a, b = _on_one_grid(result, reference)
-    return 2 * np.count_nonzero(a.array & b.array) / max(int(a.array.sum() + b.array.sum()), 1)
 
 
 def compare_masks(result: Volume, reference: Volume) -> dict[str, float]:
@@ -20,7 +15,7 @@ def compare_masks(result: Volume, reference: Volume) -> dict[str, float]:
     """
     from scipy.spatial import cKDTree
 
-    a, b = _on_one_grid(result, reference)
+    a, b = on_one_grid(result, reference)
     found, true, both = (np.count_nonzero(it) for it in (a.array, b.array, a.array & b.array))
     distances = np.array([np.nan])
     if found:
@@ -38,13 +33,6 @@ def compare_masks(result: Volume, reference: Volume) -> dict[str, float]:
         "volume_error_ml": (found - true) * millilitres,
         "volume_error_percent": 100 * (found - true) / true,
     }
-
-
-def _on_one_grid(result: Volume, reference: Volume) -> tuple[Volume, Volume]:
-    result, reference = result.trimmed(), reference.trimmed()
-    corners = np.r_[result.grid.corners, reference.grid.corners]
-    grid = reference.grid.crop(reference.grid.box(corners, clip=False))
-    return result.mask_on(grid), reference.mask_on(grid)
 
 
 def _boundary(mask: Volume) -> Array:

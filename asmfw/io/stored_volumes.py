@@ -11,10 +11,10 @@ from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.geometry.grid import Box, Grid
 from asmfw.geometry.volume import Volume
+from asmfw.io.chunks import DTYPES, ChunkedArray, encode_array
 from asmfw.io.digests import digest_of
+from asmfw.io.folder import Folder
 from asmfw.limits import MAX_VOXELS, check_limit
-from asmfw.store.chunks import DTYPES, ChunkedArray, encode_array
-from asmfw.store.folder import Folder
 
 MARKER = "zarr.json"
 

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from asmfw.cohort.case import Case
-from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
-from asmfw.geometry.volume import Volume
+from asmfw.io import stored_volumes
+from asmfw.io.folder import Folder
 from asmfw.io.sources import PathLike
-from asmfw.store import volumes
-from asmfw.store.folder import Folder
 
 FORMAT_VERSION = 1
 VOLUMES, MASKS, MANIFEST = "volumes", "masks", "manifest.json"
@@ -29,8 +27,10 @@ def create(store: Folder, group: str) -> None:
             raise InputError(
                 f"{store}: it holds other data, not an asmfw store. Choose a new name."
             )
-        store.write(volumes.MARKER, volumes.group_file({"asmfw_store": FORMAT_VERSION}))
-    store.write(f"{group}/{volumes.MARKER}", volumes.group_file({}))
+        store.write(
+            stored_volumes.MARKER, stored_volumes.group_file({"asmfw_store": FORMAT_VERSION})
+        )
+    store.write(f"{group}/{stored_volumes.MARKER}", stored_volumes.group_file({}))
 
 
 def read_entries(store: Folder) -> list[Entry] | None:
@@ -51,27 +51,16 @@ def write_entries(store: Folder, entries: list[Entry]) -> None:
     store.write(MANIFEST, f'{{"cases": [\n{lines}\n]}}\n'.encode())
 
 
-def open_cohort(place: PathLike) -> Cohort:
+def read_cases(place: PathLike) -> list[Case]:
     """The cases of a store, as references. No voxel is read."""
-    store = _existing(place)
+    store = existing_store(place)
     entries = read_entries(store)
     if not entries:
         raise InputError(f"{store}: it lists no cases. Run `asmfw ingest` to its end.")
-    return Cohort(_case(store, entry) for entry in entries)
+    return [_case(store, entry) for entry in entries]
 
 
-def open_mask(place: PathLike, case_id: str) -> Volume:
-    """A mask that was segmented into a store, on its scan's grid. Its array is lazy."""
-    store, name = _existing(place), f"{MASKS}/{case_id}{MASK_SUFFIX}"
-    if (digest := volumes.whole_digest(store / name)) is None:
-        raise InputError(
-            f"{store / name}: there is no such mask, or it has been changed since it was "
-            f"written. See {MASKS}/results.csv."
-        )
-    return volumes.StoredVolume(store, name, digest).open()
-
-
-def _existing(place: PathLike) -> Folder:
+def existing_store(place: PathLike) -> Folder:
     store = Folder.at(place)
     if not _is_ours(store):
         raise InputError(f"{store}: there is no asmfw store there. `asmfw ingest` makes one.")
@@ -79,7 +68,7 @@ def _existing(place: PathLike) -> Folder:
 
 
 def _is_ours(store: Folder) -> bool:
-    marker = store.read(volumes.MARKER)
+    marker = store.read(stored_volumes.MARKER)
     try:
         later = json.loads(marker or b"")["attributes"]["asmfw_store"] > FORMAT_VERSION
     except (ValueError, TypeError, LookupError):
@@ -90,12 +79,14 @@ def _is_ours(store: Folder) -> bool:
 
 
 def _case(store: Folder, entry: Entry) -> Case:
-    def volume(role: str) -> volumes.StoredVolume | None:
+    def volume(role: str) -> stored_volumes.StoredVolume | None:
         if entry[role] is None:
             return None
         if not re.fullmatch(rf"{VOLUMES}/[0-9a-f]+", name := entry[role]["path"]):
             raise ValueError(name)
-        return volumes.StoredVolume(store, name, entry[role]["digest"], trimmed=role != "image")
+        return stored_volumes.StoredVolume(
+            store, name, entry[role]["digest"], trimmed=role != "image"
+        )
 
     return Case(
         **{key: entry[key] for key in ("id", "value", "mirror", "subject", "seed", "covariates")},

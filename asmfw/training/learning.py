@@ -10,18 +10,19 @@ import numpy as np
 
 from asmfw.arrays import Array, Arrays
 from asmfw.errors import about
+from asmfw.fingerprint import random_stream
 from asmfw.geometry.alignment import align
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.model.fitting import TrainedStage, make_scene
-from asmfw.model.training.cases import TrainingCase
-from asmfw.model.training.folds import fold_numbers, subject_numbers
-from asmfw.model.training.rehearsal import Subject, Understudy
-from asmfw.pipeline.fingerprint import random_stream
+from asmfw.parallel.run import Map
 from asmfw.plugin import guard
 from asmfw.plugin.interfaces import AppearanceModel, Initializer, ShapeModel
 from asmfw.plugin.recipe import Recipe, Stage
-from asmfw.plugin.values import Example, Map
+from asmfw.plugin.values import Example
+from asmfw.training.cases import TrainingCase
+from asmfw.training.folds import fold_numbers, subject_numbers
+from asmfw.training.rehearsal import Subject, Understudy
 
 Mapper: TypeAlias = Callable[[str], Map]
 """Gives a map that reports its progress under a task's name."""

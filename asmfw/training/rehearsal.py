@@ -12,10 +12,10 @@ from asmfw.geometry.shape import Shape
 from asmfw.geometry.tubes.rings import Rings
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import Fit, TrainedStage, run_stages, starts
-from asmfw.model.training.augmentation import random_appearance, random_pose
-from asmfw.model.training.cases import TrainingCase
 from asmfw.plugin.interfaces import Initializer
 from asmfw.plugin.values import FitState
+from asmfw.training.augmentation import random_appearance, random_pose
+from asmfw.training.cases import TrainingCase
 
 _STYLE = 0.06  # Of a tube's radius.
 _SEED_ERROR = 0.12  # Of the radius, along each axis: a hasty click, or an automatic one.

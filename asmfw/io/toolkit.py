@@ -57,7 +57,7 @@ def image_io(kind: str, path: Path) -> Iterator[Any]:
     """A ``Nifti``, ``Nrrd``, ``Meta`` or ``GDCM`` ImageIO, with ITK's warnings off meanwhile."""
     global _open_count, _warnings_were_on
     with _lock:
-        io = _wrapped(f"itk{kind}ImageIO", f"itk{kind}ImageIO").__New_orig__()
+        io = _wrapped(f"itk{kind}ImageIO", f"itk{kind}ImageIO").New()
         if _open_count == 0:
             _warnings_were_on = io.GetGlobalWarningDisplay()
             io.SetGlobalWarningDisplay(False)

@@ -12,8 +12,8 @@ from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.geometry.grid import MIRROR, transform
 from asmfw.geometry.linear_model import LinearModel
+from asmfw.geometry.probes import area_vectors, spread_points
 from asmfw.model.model import Model
-from asmfw.stats.distances import area_vectors, spread_points
 from asmfw.stats.point_fit import PointFit
 from asmfw.stats.ranking import held_out_fits
 from asmfw.stats.training import held_out_folds

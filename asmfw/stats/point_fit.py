@@ -10,10 +10,10 @@ from asmfw.arrays import Array, unit
 from asmfw.errors import InputError
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.pose import similarity
+from asmfw.geometry.probes import spread_points, spread_weights
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.triangles import closest_points
 from asmfw.model.model import Model
-from asmfw.stats.distances import spread_points, spread_weights
 
 # The unknowns are a shift, a turn, the logarithms of two scales, and then the modes' scores.
 _SHIFT, _TURN, _SIZE, _LENGTH, _POSE = slice(0, 3), slice(3, 6), 6, 7, 8

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from asmfw import InputError, LinearModel, Model, stats
-from asmfw.stats.distances import probe_distances, spread_points
+from asmfw.geometry.probes import spread_points
+from asmfw.stats.distances import probe_distances
 from asmfw.stats.training import mean_and_interval
 from tests.stats.models import ellipsoid, model_of, organs, tube
 

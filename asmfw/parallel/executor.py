@@ -76,6 +76,6 @@ def open_executor(workers: Any = None) -> Iterator[Executor]:
     elif not isinstance(workers, Executor):
         from asmfw.parallel.cluster import Cluster
 
-        workers = Cluster.of(workers)
+        workers = Cluster(workers)
     with one_blas_thread():
         yield workers

@@ -45,6 +45,15 @@ class Plugin(BaseModel):
     def fingerprinted(self) -> Any:
         return [self.name, source_digest(type(self)), dict(self)]
 
+    @classmethod
+    def installed_version(cls) -> str:
+        """Its package's release and the digest of its code. A cluster's workers must agree."""
+        from asmfw.plugin.registry import registry
+
+        entry = registry().plugins.get(cls.name)
+        release = f"{entry.package} {entry.version} with " if entry and entry.package else ""
+        return f"{release}source {source_digest(cls)[:8]}"
+
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:
     """Pydantic's complaints as plain sentences."""

@@ -17,7 +17,8 @@ import asmfw
 from asmfw import Cohort, Grid, Model, Volume, io
 from asmfw.batch import segment_cohort
 from asmfw.io.chunks import ChunkedArray
-from asmfw.parallel.local import LocalProcesses, OneProcess
+from asmfw.parallel.local import LocalProcesses
+from asmfw.parallel.spawning import OneProcess
 from asmfw.store import ingest, open_mask
 from asmfw_datasets.organs import kidney
 from benchmarks.harness import Table, command, data, timed
@@ -151,7 +152,7 @@ def many_cases(scratch: Path) -> Iterator[Table]:
             seconds = timed(segment_cohort, model, table, fresh(scratch), workers=pool)[1]
             rows.append({"cases": count, "ms a case": 1000 * seconds / count})
         waiting, start = Cohort.open(tables[2000], needs=())[:400], time.process_time()
-        with patch("asmfw.parallel.backlog._BATCH_SECONDS", 0):  # Singly, as slow cases travel.
+        with patch("asmfw.parallel.attempts._BATCH_SECONDS", 0):  # Singly, as slow cases travel.
             pool.run(lambda _: time.sleep(0.06), waiting, lambda *_: None)
         cost = (time.process_time() - start) / 400
     for row, table in zip(rows, tables.values(), strict=True):

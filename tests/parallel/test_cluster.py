@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
-from asmfw import Case
 from asmfw.batch import segment_cohort
 from asmfw.parallel.executor import WorkerError, open_executor
+from asmfw.parallel.spawning import worker_environment
 from asmfw.store import ingest
 from tests.parallel.study import ROOT, environment_with, free_ports, masks, until
 from tests.parallel.test_local import mapped
@@ -67,7 +67,7 @@ def test_a_cluster_and_a_store_give_the_same_masks(client, study, tmp_path):
     assert len({pid for _, pid in study.started()} - {os.getpid()}) == 2
 
 
-def test_a_function_is_opened_once_a_worker_and_cases_return_to_theirs(client):
+def test_a_function_is_opened_once_a_worker_and_then_let_go(client):
     seen = []
 
     def count(_):
@@ -75,12 +75,29 @@ def test_a_function_is_opened_once_a_worker_and_cases_return_to_theirs(client):
         time.sleep(0.1)
         return os.getpid(), len(seen)
 
-    cases = [Case(f"c{n}") for n in range(6)]
     with open_executor(client) as executor:
-        first = mapped(executor, count, cases)
-        second = mapped(executor, count, cases[1:] + cases[:1])
-    assert len(set(first)) == 6
-    assert second[0][0] == first[1][0]
+        assert len(set(mapped(executor, count, range(6)))) == 6
+    until(lambda: not any(client.has_what().values()))
+
+
+def test_a_killer_costs_three_workers_whatever_the_scheduler_allows(tmp_path):
+    def work(number):
+        if number == 2:
+            (tmp_path / str(os.getpid())).touch()
+            os._exit(1)
+        return number
+
+    results, lost = {}, []
+    with (
+        worker_environment(),
+        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as local,
+        Client(local, set_as_default=False) as client,
+        open_executor(client) as executor,
+    ):
+        executor.run(work, range(40), results.__setitem__, lost.append)
+    assert lost == [2]
+    assert results == {n: n for n in range(40) if n != 2}
+    assert len(list(tmp_path.iterdir())) == 3
 
 
 def test_workers_that_cannot_see_the_data_say_so(client, study, tmp_path, monkeypatch):

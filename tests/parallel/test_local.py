@@ -2,18 +2,23 @@
 
 import os
 import signal
+import subprocess
+import sys
+import sysconfig
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 import pytest
+from distributed import Client, Security
 
 import asmfw
 from asmfw import InputError
 from asmfw.batch import segment_cohort
 from asmfw.fingerprint import fingerprint
-from asmfw.parallel.child import Child
 from asmfw.parallel.executor import WorkerError, open_executor
-from asmfw.parallel.local import LocalProcesses
+from asmfw.parallel.local import LocalProcesses, connect
+from asmfw.parallel.spawning import OneProcess
 from tests.parallel.study import QUICK, masks, table, until
 
 
@@ -55,14 +60,54 @@ def test_workers_use_one_thread(pool):
 
 def test_the_users_own_allocator_settings_come_last(monkeypatch):
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=0")
-    child = Child()
-    try:
-        child.send(os.getenv, "GLIBC_TUNABLES")
-        settings = dict(setting.split("=") for setting in child.receive().split(":"))
-    finally:
-        child.stop()
+    found, before = {}, os.environ.copy()
+    with ExitStack() as stack:
+        OneProcess(stack).run(lambda it: os.getenv(it), ["GLIBC_TUNABLES"], found.__setitem__, id)
+    assert os.environ == before
+    settings = dict(setting.split("=") for setting in found[0].split(":"))
     assert settings["glibc.malloc.hugetlb"] == "0"
     assert "glibc.malloc.trim_threshold" in settings
+
+
+def test_dask_leaves_the_allocator_to_us(pool):
+    names = ["GLIBC_TUNABLES", "MALLOC_TRIM_THRESHOLD_"]
+    ours, dasks = mapped(pool, lambda name: os.getenv(name), names)
+    assert "glibc.malloc.trim_threshold" in ours
+    assert dasks is None
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "tls"])
+def test_only_holders_of_the_key_are_admitted(pool, protocol):
+    address = pool.client.scheduler.address.replace("tls", protocol)
+    stranger = Security.temporary() if protocol == "tls" else None
+    with pytest.raises(OSError):
+        Client(address, security=stranger, timeout=1, set_as_default=False)
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+@pytest.mark.parametrize("start", ["console script", "unguarded script"])
+def test_workers_start_however_the_command_did(study, tmp_path, start, workers):
+    script = tmp_path / "script.py"
+    script.write_text("from asmfw.cli.app import main\nmain()\n")
+    (study.folder / "signal.py").write_text("raise SystemExit('from the working folder')")
+    console = Path(sysconfig.get_path("scripts"), "asmfw")
+    program = [console] if start == "console script" else [sys.executable, script]
+    arguments = ["ingest", "cases.csv", "-o", "s.zarr", "--workers", workers]
+    done = subprocess.run(
+        [*program, *arguments], cwd=study.folder, capture_output=True, text=True, timeout=120
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert len(asmfw.Cohort.open(study.folder / "s.zarr")) == 5
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_workers_that_cannot_start_are_reported(study, workers):
+    (study.folder / "site").mkdir()
+    (study.folder / "site" / "sitecustomize.py").write_text(
+        "import os, sys\nif '--multiprocessing-fork' in sys.argv: os._exit(1)"
+    )
+    _, errors = study.command("-o", "out", "--workers", workers).communicate(timeout=120)
+    assert errors.startswith("asmfw: error: a worker process could not start.")
 
 
 def test_errors_arrive_as_they_were_raised(pool, capfd):
@@ -97,8 +142,9 @@ def test_it_fails_alone_with_one_worker_too(study):
     assert statuses == ["ok", "failed", "ok", "ok", "ok"]
 
 
-@pytest.mark.parametrize(("workers", "sent"), [("2", signal.SIGINT), ("1", signal.SIGKILL)])
-def test_a_stopped_client_leaves_no_worker_and_the_run_goes_on(study, workers, sent):
+@pytest.mark.parametrize("workers", ["1", "2"])
+@pytest.mark.parametrize("how", ["Ctrl-C", "killed"])
+def test_a_stopped_client_leaves_no_worker_and_the_run_goes_on(study, workers, how):
     out, hang = study.folder / "out", study.trap("hang", 4)
     command = study.command("-o", "out", "--workers", workers)
     try:
@@ -109,7 +155,11 @@ def test_a_stopped_client_leaves_no_worker_and_the_run_goes_on(study, workers, s
         sockets = [it for process in family for it in process.net_connections()]
         hosts = {it.laddr.ip for it in sockets if it.status == psutil.CONN_LISTEN}
         assert hosts == ({"127.0.0.1"} if workers == "2" else set())
-        os.kill(command.pid, sent)
+        if how == "killed":
+            command.kill()
+        else:
+            for process in reversed(family):  # A terminal tells them all.
+                process.send_signal(signal.SIGINT)
         _, errors = command.communicate(timeout=60)
     finally:
         command.kill()
@@ -131,7 +181,5 @@ def test_senseless_workers_are_refused(workers):
 
 
 def test_an_address_that_is_none_is_reported():
-    from asmfw.parallel.local import connect
-
     with pytest.raises(WorkerError, match="no Dask scheduler"), connect("nonsense://127.0.0.1:1"):
         pass

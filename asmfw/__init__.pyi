@@ -2,8 +2,10 @@ from . import conformance as conformance
 from . import exchange as exchange
 from . import io as io
 from . import stats as stats
-from .api import train as train
-from .api import update as update
+from .api.evaluation import Evaluation as Evaluation
+from .api.evaluation import evaluate as evaluate
+from .api.training import train as train
+from .api.training import update as update
 from .arrays import Array as Array
 from .arrays import Arrays as Arrays
 from .arrays import finite as finite
@@ -20,8 +22,6 @@ from .errors import AsmfwError as AsmfwError
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .errors import about as about
-from .evaluation.evaluate import Evaluation as Evaluation
-from .evaluation.evaluate import evaluate as evaluate
 from .geometry.alignment import align as align
 from .geometry.constraints import Constraints as Constraints
 from .geometry.constraints import evenly_spaced as evenly_spaced

@@ -1,8 +1,9 @@
 """Segmenting one held-out case and scoring it."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,13 +17,16 @@ from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.run import serial_map
 from asmfw.training.cases import TrainingCase
 
+Draw: TypeAlias = Callable[[Segmentation, Volume], Any]
+"""Makes a picture of a result beside its reference."""
+
 
 @dataclass(frozen=True)
 class Scorer:
     model: Model
     seed_jitter: tuple[float, float, float] | None = None
     random_state: int = 0
-    pictures: bool = False
+    draw: Draw | None = None
     seeds: bool = True
 
     def __call__(self, case: Case) -> tuple[dict[str, Any], Any]:
@@ -47,11 +51,7 @@ class Scorer:
         if "max_diameter_mm" in true_measures and "max_diameter_mm" in row:
             row["max_diameter_error_mm"] = row["max_diameter_mm"] - true_measures["max_diameter_mm"]
         row |= {"iterations": sum(result.iterations), "message": result.message}
-        if not self.pictures:
-            return row, None
-        from asmfw.report.pictures import case_picture
-
-        return row, case_picture(result, reference)
+        return row, self.draw and self.draw(result, reference)
 
     def _truth(self, case: Case) -> tuple[Volume, dict[str, float]]:
         """Read only after the fit. A tube's label counts between its end contours."""

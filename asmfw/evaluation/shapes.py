@@ -15,9 +15,9 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
-from asmfw.evaluation.evaluate import Evaluate, Evaluation
 from asmfw.evaluation.splits import Split
 from asmfw.evaluation.summary import Row, column, grouped, paired_tests
+from asmfw.evaluation.tables import Tables
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
 from asmfw.geometry.shape import Shape
@@ -50,20 +50,20 @@ class _Fold:
     landmarks: int
 
 
-def evaluate_shapes(plan: Evaluate, run: Run) -> Evaluation:
-    if plan.seed_jitter is not None:
-        raise InputError("seeds are jittered only for segmenting, and these cases have no images.")
-    recipes, note = _comparable(plan.recipes)
+def evaluate_shapes(
+    recipes: Sequence[Recipe], every_split: Sequence[Split], random_state: int, run: Run
+) -> Tables:
+    recipes, note = _comparable(recipes)
     rows, summary, curves = [], [], []
-    total, done = len(recipes) * len(plan.splits), 0
+    total, done = len(recipes) * len(every_split), 0
     for recipe in recipes:
-        for size in dict.fromkeys(split.train_size for split in plan.splits):
-            splits = [split for split in plan.splits if split.train_size == size]
+        for size in dict.fromkeys(split.train_size for split in every_split):
+            splits = [split for split in every_split if split.train_size == size]
             counts = mode_counts(None, min(len(split.train) for split in splits) - 1)
             folds = []
             for split in splits:
                 run.report("evaluating", done, total)
-                folds.append(_fold(recipe, split, counts, len(splits), plan.random_state, run))
+                folds.append(_fold(recipe, split, counts, len(splits), random_state, run))
                 done += 1
             names = {"recipe": recipe.name, "train_size": size}
             *curve, whole = _curves(folds)
@@ -75,7 +75,7 @@ def evaluate_shapes(plan: Evaluate, run: Run) -> Evaluation:
     if len({line["landmarks"] for line in summary}) > 1:
         note += " The landmark counts differ, and could not be made equal."
     summary = [line | {"note": note.strip()} for line in summary]
-    return Evaluation(rows, summary, paired_tests(rows, ("generalisation_mm",)), curves=curves)
+    return Tables(rows, summary, paired_tests(rows, ("generalisation_mm",)), curves=curves)
 
 
 def _comparable(recipes: Sequence[Recipe]) -> tuple[list[Recipe], str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
+from asmfw.arrays import Arrays
 from asmfw.errors import Aborted
 from asmfw.parallel.executor import Executor, open_executor
 
@@ -74,6 +75,10 @@ class Run:
     def report(self, task: str, done: int, total: int) -> None:
         for observer in self.observers:
             observer(Progress(self.filter, task, done, total))
+
+    def resumed(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
+        """What a stopped run had computed under `key`, a digest of all that it depends on."""
+        return compute()
 
     def map(self, task: str, *, if_killed: Callable[[Any], Any] | None = None) -> Map:
         """A parallel map that reports its progress under the name `task`.

@@ -4,7 +4,8 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from asmfw.errors import InputError, suggestion
+from asmfw.arrays import Arrays
+from asmfw.errors import InputError, PluginError, suggestion
 from asmfw.geometry.topology import TopologyKind
 from asmfw.plugin.source import source_digest
 
@@ -35,12 +36,22 @@ class Plugin(BaseModel):
     """The shapes that it works on. A correspondence method names the one it makes."""
     capabilities: ClassVar[frozenset[str]] = frozenset()
     """Promises beyond the interface's own. Each interface lists those it knows."""
+    state_version: ClassVar[int] = 1
+    """Raise it whenever stored state would come to mean something else, as when a feature or a
+    constant that the weights were fitted with changes. Then write :meth:`migrate`."""
 
     def __init__(self, /, **parameters: Any) -> None:
         try:
             super().__init__(**parameters)
         except ValidationError as error:
             raise InputError(f"{self.name}: {explain(error, type(self))}") from None
+
+    def migrate(self, state: Arrays, version: int) -> Arrays:
+        """State that was stored at an earlier `version`, as it is at this one."""
+        raise PluginError(
+            f"its plugin '{self.name}' stored version {version} of its state, which the installed "
+            f"one, at {self.state_version}, cannot use. Install the earlier one, or train again."
+        )
 
     def fingerprinted(self) -> Any:
         return [self.name, source_digest(type(self)), dict(self)]

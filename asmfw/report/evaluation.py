@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from asmfw.evaluation.summary import column, grouped
+from asmfw.evaluation.tables import Tables
 from asmfw.report import evaluation_charts as charts
 from asmfw.report import wording
 from asmfw.report.page import write_page
 from asmfw.report.table import Row, case_table, value_of
-
-if TYPE_CHECKING:
-    from asmfw.evaluation.evaluate import Evaluation
 
 _SCORES = ("dice", "generalisation_mm", "mean_distance_mm", "distance_95_mm")
 _FIRST = (
@@ -35,7 +33,7 @@ _MINOR_SCORES = (
 )
 
 
-def write_evaluation_report(path: str | PathLike[str], evaluation: "Evaluation") -> None:
+def write_evaluation_report(path: str | PathLike[str], evaluation: Tables) -> None:
     rows = evaluation.cases
     scored = "dice" in evaluation.summary[0]
     recipes, sizes = ([key for (key,) in grouped(rows, it)] for it in ("recipe", "train_size"))

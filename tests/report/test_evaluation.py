@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import asmfw
-from asmfw.evaluation.evaluate import Evaluation
+from asmfw.api.evaluation import Evaluation
 from asmfw.evaluation.summary import paired_tests, summarise
 from asmfw.report.evaluation import write_evaluation_report
 from asmfw.report.evaluation_charts import agreements, learning_curve

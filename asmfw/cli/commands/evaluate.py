@@ -37,7 +37,7 @@ def command(
         raise InputError("give --folds or --test, not both.")
     with progress_bars() as progress:
         from asmfw import Cohort, evaluate, io
-        from asmfw.evaluation.evaluate import TABLES
+        from asmfw.api.evaluation import TABLES
         from asmfw.plugin.recipe_file import parse_settings
 
         cases = Cohort.open(cohort, value=value, needs=("label",))

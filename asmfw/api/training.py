@@ -1,4 +1,4 @@
-"""The short way: functions that wire the filters and update them."""
+"""Training and updating a model in one call."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,0 +1,1 @@
+"""The short way: functions that wire the layers below together."""

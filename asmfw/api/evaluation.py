@@ -1,0 +1,80 @@
+"""Evaluating recipes in one call, and saving what was found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from asmfw import io
+from asmfw.cohort.cohort import Cohort
+from asmfw.errors import InputError
+from asmfw.evaluation.evaluate import Evaluate
+from asmfw.evaluation.splits import make_splits
+from asmfw.evaluation.tables import Tables
+from asmfw.parallel.run import Observer
+from asmfw.plugin.recipe_file import RecipeSource, load_recipe
+from asmfw.report.evaluation import write_evaluation_report
+from asmfw.report.pictures import case_picture
+
+TABLES = {
+    "cases": "results.csv",
+    "summary": "summary.csv",
+    "comparisons": "comparisons.csv",
+    "curves": "curves.csv",
+}
+
+
+class Evaluation(Tables):
+    """The tables that :func:`evaluate` gives."""
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the tables as CSV, and report.html."""
+        for table, name in TABLES.items():
+            if rows := getattr(self, table):
+                io.write_table(Path(folder, name), rows)
+            else:  # An earlier run's table would pass for this one's.
+                Path(folder, name).unlink(missing_ok=True)
+        write_evaluation_report(Path(folder, "report.html"), self)
+
+
+def evaluate(
+    cohort: Any,
+    recipes: RecipeSource | Sequence[RecipeSource] = "organ",
+    *,
+    settings: Mapping[str, Any] | None = None,
+    folds: int | Literal["loo"] = 5,
+    test: Any = None,
+    train_sizes: Sequence[int] = (),
+    seed_jitter: Sequence[float] | None = None,
+    seeds: bool = True,
+    value: str | int | None = None,
+    random_state: int = 0,
+    pictures: bool = False,
+    workers: Any = None,
+    progress: Observer | None = None,
+) -> Evaluation:
+    """Score recipes by folds of subjects, or on a `test` cohort. All get the same splits.
+
+    `seed_jitter` scatters the test seeds by these standard deviations in mm; ``seeds=False``
+    withholds them. Without images, it is the correspondence methods that are compared.
+    """
+    listed: Any = recipes if isinstance(recipes, list | tuple) else [recipes]
+    chosen = [load_recipe(recipe, settings) for recipe in listed]
+    names = [recipe.name for recipe in chosen]
+    for n, name in enumerate(names):
+        if name in names[:n]:
+            chosen[n] = replace(chosen[n], name=f"{name} ({names[: n + 1].count(name)})")
+    jitter = None if seed_jitter is None else tuple(map(float, seed_jitter))
+    if jitter is not None and (len(jitter) != 3 or not np.min(jitter) >= 0):
+        raise InputError("the seed jitter is three standard deviations in mm, none negative.")
+    cases = Cohort.open(cohort, value=value, needs=("label",))
+    required = ("label",) if cases[0].image is None else ("image", "label")
+    held = None if test is None else Cohort.open(test, value=value, needs=required)
+    splits = make_splits(
+        cases, folds=folds, test=held, train_sizes=train_sizes, random_state=random_state
+    )
+    plan = Evaluate(splits, chosen, jitter, random_state, case_picture if pictures else None, seeds)
+    return Evaluation(**vars(plan.observe(progress).update(workers)))

@@ -1,6 +1,7 @@
 """Evaluating recipes in one call, and saving what was found."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,6 +15,7 @@ from asmfw.errors import InputError
 from asmfw.evaluation.evaluate import Evaluate
 from asmfw.evaluation.splits import make_splits
 from asmfw.evaluation.tables import Tables
+from asmfw.io.ownership import writing
 from asmfw.parallel.run import Observer
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe
 from asmfw.report.evaluation import write_evaluation_report
@@ -30,14 +32,29 @@ TABLES = {
 class Evaluation(Tables):
     """The tables that :func:`evaluate` gives."""
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write the tables as CSV, and report.html."""
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the tables as CSV, and report.html.
+
+        A file that was edited, or is not from an evaluation, is replaced only with `overwrite`.
+        """
+        tables = [table for table in TABLES if getattr(self, table)]
+        with writing_evaluation(folder, tables, overwrite=overwrite) as scratch:
+            self.write_files(scratch)
+
+    def write_files(self, folder: Path) -> None:
+        """As :meth:`save`, into an empty folder and with no record."""
         for table, name in TABLES.items():
             if rows := getattr(self, table):
                 io.write_table(Path(folder, name), rows)
-            else:  # An earlier run's table would pass for this one's.
-                Path(folder, name).unlink(missing_ok=True)
         write_evaluation_report(Path(folder, "report.html"), self)
+
+
+def writing_evaluation(
+    folder: str | PathLike[str], tables: Sequence[str], **options: Any
+) -> AbstractContextManager[Path]:
+    """Earlier tables other than `tables` are removed, as they would pass for this run's."""
+    names = [*(TABLES[table] for table in tables), "report.html"]
+    return writing(folder, "evaluate", names, obsolete=list(TABLES.values()), **options)
 
 
 def evaluate(

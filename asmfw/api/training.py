@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from asmfw.batch.records import mark_labels
 from asmfw.cohort.cohort import Cohort
 from asmfw.model.model import Model
 from asmfw.parallel.run import Observer
@@ -28,6 +29,7 @@ def train(
     """
     chosen = load_recipe(recipe, settings)
     cases = Cohort.open(cohort, value=value, needs=("label",))
+    mark_labels(cases)
     return training_pipeline(cases, chosen, random_state).observe(progress).update(workers)
 
 
@@ -41,4 +43,5 @@ def update(
 ) -> Model:
     """Add cases to a model whose plugins are incremental. The old scans are not needed."""
     cases = Cohort.open(cohort, value=value, needs=("label",))
+    mark_labels(cases)
     return Update(model, cases).observe(progress).update(workers)

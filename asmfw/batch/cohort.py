@@ -1,28 +1,27 @@
 """Segmenting a cohort into a folder or a store."""
 
-from collections.abc import Container, Iterator
+from dataclasses import replace
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
 from asmfw import io
-from asmfw.batch.job import Row, SegmentJob
-from asmfw.batch.records import RECORDS, Slot
-from asmfw.batch.sides import SIDES, require_search
+from asmfw.batch.job import AnotherScan, Row, SegmentJob
+from asmfw.batch.outputs import Formats
+from asmfw.batch.records import OTHER_SCAN, mark_labels, recorded_ids
+from asmfw.batch.sides import require_search
+from asmfw.batch.summaries import MESHES, REPORT, RESULTS, Summaries
 from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
-from asmfw.fingerprint import fingerprint
-from asmfw.io.folder import Folder
+from asmfw.io.folder import RECORDS, Folder
+from asmfw.io.locks import locked
+from asmfw.io.ownership import refusal
 from asmfw.io.sources import PathLike, is_store, suffix_of
 from asmfw.model.model import Model
 from asmfw.parallel.executor import KILLED
 from asmfw.parallel.run import Observer, Run, run_once
-from asmfw.report.drawing import Picture
-
-RESULTS, REPORT, MESHES = "results.csv", "report.html", "meshes.csv"
 
 
 def segment_cohort(
@@ -32,23 +31,46 @@ def segment_cohort(
     *,
     mesh: Literal["ply", "stl", "vtk"] | None = None,
     sides: Literal["both"] | None = None,
+    overwrite: bool = False,
     workers: Any = None,
     progress: Observer | None = None,
 ) -> list[Row]:
-    """Write a mask for each case, results.csv and report.html. Returns the rows of results.csv.
+    """Write a mask for each case, results.csv and report.html.
 
-    `output` is a folder, a store or a URL of either. A bad case gets the status "failed" and
-    stops nothing. Results already there are kept if their scan, prompt and model are unchanged.
-    `workers` is a number of threads, or a ``distributed.Client``.
+    A bad case gets the status "failed" and stops nothing. Results that are already there are
+    kept if their scan, prompt and model are unchanged, or if someone has corrected them.
+
+    Parameters
+    ----------
+    model : Model or path
+    cohort : path or sequence of Case
+        A manifest, a folder, a store or a list of cases.
+    output : path or URL
+        A folder or a store.
+    mesh : {"ply", "stl", "vtk"}, optional
+        Also write each surface, in this format.
+    sides : {"both"}, optional
+        Find the left and the right organ in each scan.
+    overwrite : bool
+        Also replace files that were edited, or are not these cases'. Never a training label.
+    workers : int or distributed.Client, optional
+        A number of threads, or a cluster.
+    progress : callable, optional
+        Is told of each step.
+
+    Returns
+    -------
+    list of dict
+        This cohort's rows of results.csv.
     """
     if sides not in (None, "both"):
         raise InputError(f"sides is {sides!r}. Give 'both', or leave it out.")
     if suffix_of(output) in (".nii.gz", ".nii", ".nrrd", ".mha", ".csv"):
         raise InputError(f"{output}: a cohort's results go in a folder. Name one.")
     mask_suffix = catalogue.MASK_SUFFIX if is_store(output) else ".nii.gz"
-    mesh_suffix = "" if mesh is None else f".{mesh}"
-    if mesh_suffix:
-        io.check_mesh_path(f"mesh{mesh_suffix}")
+    formats = Formats(mask_suffix, "" if mesh is None else f".{mesh}")
+    if formats.mesh:
+        io.check_mesh_path(f"mesh{formats.mesh}")
     cases = Cohort.open(cohort, needs=("image",), check_files=False)
     inputs = cases.files()
     if not isinstance(model, Model):
@@ -58,62 +80,57 @@ def segment_cohort(
     if sides:
         require_search(model)
     folder = results_folder(output)
-    key = fingerprint([metadata.version("asmfw"), model])
-    job = SegmentJob(model, key, folder, mask_suffix, mesh_suffix, both_sides=sides == "both")
-    names = [name for case in cases for slot in job.slots(case) for name in job.names(slot)]
-    folder.check_writable([*names, *_summaries(job)], inputs)
+    job = SegmentJob.of(model, folder, formats, both_sides=bool(sides), overwrite=overwrite)
+    names = [name for case in cases for id in job.ids(case) for name in formats.names(id)]
+    names += [RESULTS, REPORT, MESHES] if mesh else [RESULTS, REPORT]
+    labels = mark_labels(cases)  # These may be our masks, which are then kept.
+    folder.check_writable(names, [path for path in inputs if path not in labels])
     if is_store(output):
         catalogue.create(Folder.at(output), catalogue.MASKS)
-    # This also makes the folder, which every worker must be able to see.
-    folder.write(f"{RECORDS}/README", b"These records let `asmfw segment` resume.\n")
-    return run_once(partial(_segment_all, job, cases), workers, progress)
+    with locked(folder) as require_lock:
+        summaries = Summaries(job)
+        covariates = {name for case in cases for name in case.covariates}
+        job = replace(job, accepted=summaries.accepted(covariates))
+        # Every worker must be able to see the folder.
+        folder.write(f"{RECORDS}/README", b"These records let `asmfw segment` resume.\n")
+
+        def segment_all(run: Run) -> list[Row]:
+            observers = [*run.observers, lambda _: require_lock()]
+            return _segment_all(job, cases, summaries, replace(run, observers=observers))
+
+        return run_once(segment_all, workers, progress)
 
 
 def results_folder(output: PathLike) -> Folder:
     return Folder.at(output) / catalogue.MASKS if is_store(output) else Folder.at(output)
 
 
-def _segment_all(job: SegmentJob, cases: Cohort, run: Run) -> list[Row]:
-    from asmfw.report.cohort import write_cohort_report
+def _segment_all(job: SegmentJob, cases: Cohort, summaries: Summaries, run: Run) -> list[Row]:
+    def each(task: str, function: Any, chosen: list[Case]) -> dict[str, Any]:
+        mapped = run.map(task, if_killed=partial(job.fail, reason=KILLED))
+        results = mapped(function, chosen) if chosen else []
+        return {case.id: rows for case, rows in zip(chosen, results, strict=True)}
 
-    # If this run is stopped, they would describe other masks.
-    for name in _summaries(job):
-        job.folder.remove(name)
-    results = run.map("segmenting", if_killed=partial(job.fail, reason=KILLED))(job, cases)
-    by_case = list(zip(cases, results, strict=True))
+    recorded = dict.fromkeys(recorded_ids(job.folder))
+    known = [case for case in cases if any(id in recorded for id in job.ids(case))]
+    rows = each("checking earlier results", job.check, known)
+    taken = [case for case in known if isinstance(rows[case.id], AnotherScan)]
+    if taken and not job.overwrite:
+        count = f", as are those of {len(taken) - 1} more of these ids" if taken[1:] else ""
+        raise refusal(rows[taken[0].id].path, OTHER_SCAN + count)
+    rows |= {case.id: [None] for case in taken}
 
-    columns = dict.fromkeys(name for rows in results for row in rows for name in row)
-    table = [columns | row | _covariates(case, columns) for case, rows in by_case for row in rows]
+    due = [case for case in cases if not all(rows.get(case.id, [None]))]
+    kept = {row["id"] for found in rows.values() for row in found if row}
+    summaries.withdraw(
+        (id for case in due for id in job.ids(case) if id not in kept),
+        anew={id for case in taken for id in job.ids(case)},
+    )
+    rows |= each("segmenting", job, due)
+
+    own = {id for case in cases for id in job.ids(case)}
+    others = [id for id in recorded if id not in own]
+    earlier = run.map("checking other results")(job.earlier, others) if others else []
     run.report("writing the report", 0, 1)
-    job.folder.write_table(RESULTS, table)
-    if job.mesh_suffix:
-        meshes = [mesh for case, rows in by_case for mesh in _meshes(job, case, rows)]
-        job.folder.write_table(MESHES, meshes)
-    pictures = (_picture(job.folder, row) for row in table)
-    job.folder.write_with(REPORT, lambda path: write_cohort_report(path, table, pictures))
-    return table
-
-
-def _summaries(job: SegmentJob) -> list[str]:
-    """The files that describe the whole cohort."""
-    return [RESULTS, REPORT, MESHES] if job.mesh_suffix else [RESULTS, REPORT]
-
-
-def _meshes(job: SegmentJob, case: Case, rows: list[Row]) -> Iterator[Row]:
-    """A case's rows in the manifest of meshes, which `asmfw import` reads."""
-    for row, mirror in zip(rows, SIDES.values() if job.both_sides else [case.mirror], strict=True):
-        if row["status"] in ("ok", "review"):
-            known = {"id": row["id"], "label": row["id"] + job.mesh_suffix}
-            yield known | {"subject": case.subject, "mirror": mirror} | dict(case.covariates)
-
-
-def _covariates(case: Case, taken: Container[str]) -> Row:
-    return {
-        f"manifest_{name}" if name in taken else name: value
-        for name, value in case.covariates.items()
-    }
-
-
-def _picture(folder: Folder, row: Row) -> Picture | None:
-    content = b"" if row["status"] == "failed" else Slot(folder, row["id"]).picture()
-    return Picture.from_bytes(content) if content else None
+    by_case = [(case, rows[case.id]) for case in cases]
+    return summaries.write(by_case, dict(zip(others, earlier, strict=True)))

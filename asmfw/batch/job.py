@@ -1,20 +1,33 @@
 """What a worker does with one row: all of the reading and writing, and the picture."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from importlib import metadata
 from typing import Any
 
+from asmfw import io
 from asmfw.batch import outputs
-from asmfw.batch.records import Slot
+from asmfw.batch.measuring import as_result
+from asmfw.batch.records import Record, Slot, alike
 from asmfw.batch.sides import SIDES, segment_sides
 from asmfw.cohort.case import Case
+from asmfw.fingerprint import fingerprint
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import Folder
+from asmfw.io.ownership import origin_of, refusal
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.failures import reason_for
 
 Row = dict[str, Any]
+COLUMNS = ("id", "status", "volume_ml", "seconds", "message")
+
+
+@dataclass(frozen=True)
+class AnotherScan:
+    """The output holds another scan's result under a case's id."""
+
+    path: str
 
 
 @dataclass(frozen=True)
@@ -22,10 +35,28 @@ class SegmentJob:
     model: Model
     model_key: str
     folder: Folder
-    mask_suffix: str
-    mesh_suffix: str
-    """Empty if no meshes are wanted."""
+    formats: outputs.Formats
     both_sides: bool
+    overwrite: bool
+    label_digests: frozenset[str]
+    accepted: frozenset[str] = frozenset()
+    """The ids of the results that a reviewer has accepted."""
+
+    @classmethod
+    def of(
+        cls,
+        model: Model,
+        folder: Folder,
+        formats: outputs.Formats,
+        *,
+        both_sides: bool,
+        overwrite: bool,
+    ) -> "SegmentJob":
+        # The table beside a model may change or be left behind, and no result depends on it.
+        cases = [(case.shape, case.mirror) for case in model.training]
+        key = fingerprint([metadata.version("asmfw"), replace(model, training=()), cases])
+        labels = frozenset(getattr(case, "label_digest", "") for case in model.training)
+        return cls(model, key, folder, formats, both_sides, overwrite, labels)
 
     def __call__(self, case: Case) -> list[Row]:
         try:
@@ -33,23 +64,54 @@ class SegmentJob:
         except Exception as error:
             return self.fail(case, reason_for(error))
 
-    def slots(self, case: Case) -> list[Slot]:
-        ids = [f"{case.id}_{side}" for side in SIDES] if self.both_sides else [case.id]
-        return [Slot(self.folder, name) for name in ids]
+    def check(self, case: Case) -> list[Row] | list[Row | None] | AnotherScan:
+        """The case's rows, with None for each that needs segmenting. No mask is touched."""
+        try:
+            news = [(slot, self.record(slot, case)) for slot in self.slots(case)]
+            for slot, new in news:
+                record = slot.load()[0]
+                if record.is_of_another_scan_than(new) and (present := slot.present(record)):
+                    return AnotherScan(str(self.folder / min(present)))
+            return [self._kept(slot, case, new) for slot, new in news]
+        except Exception as error:
+            return self.fail(case, reason_for(error))
 
-    def names(self, slot: Slot) -> list[str]:
-        return [slot.id + suffix for suffix in (self.mask_suffix, self.mesh_suffix) if suffix]
+    def earlier(self, id: str) -> Row | None:
+        """The row of a result as it stands, whatever its scan. None if it is no longer there."""
+        try:
+            return self._kept(self._slot(id), Case(id), None)
+        except Exception as error:
+            return blank_row(id, "failed", reason_for(error))
 
     def fail(self, case: Case, reason: str) -> list[Row]:
-        return [
-            _failed(slot, reason.removeprefix(f"case {case.id}: ")) for slot in self.slots(case)
-        ]
+        reason = reason.removeprefix(f"case {case.id}: ")
+        return [self._failed(slot, reason) for slot in self.slots(case)]
+
+    def ids(self, case: Case) -> list[str]:
+        return [f"{case.id}_{side}" for side in SIDES] if self.both_sides else [case.id]
+
+    def slots(self, case: Case) -> list[Slot]:
+        return list(map(self._slot, self.ids(case)))
+
+    def record(self, slot: Slot, case: Case) -> Record:
+        """What identifies a new result."""
+        return Record(
+            digest_of(self.model_key, case.input_key(), self.both_sides),
+            scan=digest_of(
+                slot.id, case.image is None or io.digest(case.image, series=case.series)
+            ),
+            origin=origin_of(case.image, case.series),
+            model=digest_of(self.model_key, case.mirror),
+        )
+
+    def _slot(self, id: str) -> Slot:
+        return Slot(self.folder, id, self.label_digests, self.overwrite)
 
     def _rows(self, case: Case) -> list[Row]:
         start = time.perf_counter()
-        key = digest_of(self.model_key, case.input_key(), self.both_sides)
         slots = self.slots(case)
-        rows = [slot.finished(key, self.names(slot)) for slot in slots]
+        records = [self.record(slot, case) for slot in slots]
+        rows = [self._kept(slot, case, new) for slot, new in zip(slots, records, strict=True)]
         if all(rows):
             return list(filter(None, rows))
         if self.both_sides:
@@ -58,33 +120,95 @@ class SegmentJob:
             results = [self.model.segment_case(case)]
         seconds = (time.perf_counter() - start) / len(slots)
         return [
-            row or self._keep(slot, key, result, seconds)
-            for slot, row, result in zip(slots, rows, results, strict=True)
+            row or self._commit(slot, new, result, seconds)
+            for slot, new, row, result in zip(slots, records, rows, results, strict=True)
         ]
 
-    def _keep(self, slot: Slot, key: str, result: Segmentation, seconds: float) -> Row:
-        from asmfw.report.pictures import case_picture
-
+    def _commit(self, slot: Slot, new: Record, result: Segmentation, seconds: float) -> Row:
         start = time.perf_counter()
         try:
-            names = [] if result.status == "absent" else self.names(slot)
-            files = {name: outputs.content_of(result, name) for name in names}
-            picture = case_picture(result)
-            row = _row(slot, result.status, result.message)
-            row |= {name: float(f"{value:.7g}") for name, value in result.measures.items()}
-            row["seconds"] = round(seconds + time.perf_counter() - start, 3)
-            return slot.commit(key, row, files, picture.to_bytes() if picture else b"")
+            files, picture = self.formats.encode(slot.id, result), _picture(result)
+            row = _row(slot.id, result, round(seconds + time.perf_counter() - start, 3))
+            slot.commit(slot.prepare(replace(new, row=row), result, files), files, picture)
+            return row
         except Exception as error:
-            return _failed(slot, reason_for(error))
+            return self._failed(slot, reason_for(error))
+
+    def _failed(self, slot: Slot, reason: str) -> Row:
+        if (earlier := self.earlier(slot.id)) and earlier["volume_ml"] is not None:
+            note = "The mask and the measures are from an earlier run."
+            return earlier | {"status": "failed", "message": f"{reason} {note}"}
+        return blank_row(slot.id, "failed", reason)
+
+    def _kept(self, slot: Slot, case: Case, new: Record | None) -> Row | None:
+        """The row of the files that are there, unless the result `new` is to replace them."""
+        record = slot.load()[0]
+        present = slot.present(record)
+        is_current = new is None or new.key == record.key
+        mask = next((name for name in present if not outputs.is_mesh(name)), None)
+        if mask is None or (new and record.is_of_another_scan_than(new)):
+            return record.row if is_current and record.row.get("status") == "absent" else None
+
+        edited = [name for name, content in present.items() if not record.owns(name, content)]
+        whole = {
+            name for name, it in present.items() if outputs.digest(it) == record.files.get(name)
+        }
+        if mask not in (*whole, *edited):  # A crash came before it was written, or cut it short.
+            return None
+        if is_current and whole == present.keys() and not record.measured:
+            is_complete = new is None or whole >= set(self.formats.names(slot.id))
+            return record.row if is_complete else None
+
+        is_label, may_replace = slot.is_label(mask, present[mask]), bool(new and self.overwrite)
+        if edited and (is_label or not may_replace):
+            note = f"{' and '.join(edited)} has been changed since it was written, and is kept."
+        elif is_label:
+            note = f"{mask} is a training label, and is kept."
+        elif new is None or (slot.id in self.accepted and not may_replace):
+            note = f"{mask} has been accepted, and is kept." if new else ""
+        else:
+            return None
+        row = record.row
+        has_other_scan = new is not None and new.scan != record.scan
+        if mask in edited or record.measured or has_other_scan:
+            row = self._measured(slot, case, new, mask, present[mask])
+        if has_other_scan and record.scan:
+            note += " Its scan has changed since."
+        status = "review" if edited or (has_other_scan and record.scan) else row["status"]
+        return row | {"status": status, "message": f"{row['message']} {note}".strip()}
+
+    def _measured(
+        self, slot: Slot, case: Case, new: Record | None, name: str, content: outputs.Content
+    ) -> Row:
+        """The row of a mask as it now is. The record gets it, and the picture."""
+        record, digest = slot.load()[0], outputs.digest(content)
+        measured = f"{digest} {new.scan if new else ''}"
+        if record.measured.startswith(measured):
+            return record.row
+        mask, scan = outputs.read_mask(self.folder, name, content), None
+        if new is not None:
+            scan = case.read_image()
+            if new.scan != record.scan and not alike(mask.grid, scan.grid):
+                raise refusal(self.folder / name, "it does not lie on this scan")
+            record = record if record.scan else replace(record, scan=new.scan, origin=new.origin)
+        result = as_result(mask, scan, case, self.model)
+        row = record.row
+        if record.is_corrected or digest != record.files.get(name):
+            row = _row(slot.id, result, record.row.get("seconds"))
+        slot.save(replace(record, row=row, measured=measured), _picture(result))
+        return row
 
 
-def _row(slot: Slot, status: str, message: str) -> Row:
-    return {"id": slot.id, "status": status, "volume_ml": None, "seconds": None, "message": message}
+def blank_row(id: str, status: str, message: str) -> Row:
+    return dict.fromkeys(COLUMNS) | {"id": id, "status": status, "message": message}
 
 
-def _failed(slot: Slot, reason: str) -> Row:
-    try:
-        slot.withdraw()
-    except Exception as error:
-        reason += f" An earlier mask may remain: {reason_for(error)}"
-    return _row(slot, "failed", reason)
+def _row(id: str, result: Segmentation, seconds: float | None) -> Row:
+    measures = {name: float(f"{value:.7g}") for name, value in result.measures.items()}
+    return blank_row(id, result.status, result.message) | measures | {"seconds": seconds}
+
+
+def _picture(result: Segmentation) -> bytes:
+    from asmfw.report.pictures import case_picture
+
+    return picture.to_bytes() if (picture := case_picture(result)) else b""

@@ -1,12 +1,14 @@
 """`asmfw segment` for a single scan. The command imports this only when it runs."""
 
-from functools import partial
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from asmfw import io
-from asmfw.batch.outputs import save
-from asmfw.batch.sides import SIDES, require_search, segment_sides
+from asmfw.batch.job import SegmentJob
+from asmfw.batch.outputs import Formats
+from asmfw.batch.sides import require_search, segment_sides
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
@@ -24,36 +26,44 @@ def segment_one_scan(
     mesh: str | None,
     *,
     both_sides: bool,
+    overwrite: bool,
 ) -> None:
     """`prompts` holds fields of a `Case`, and `mesh` is a file format."""
     io.check_mask_path(output)
-    targets = {side: _paths(output, side, mesh) for side in (SIDES if both_sides else [""])}
-    if not is_url(output):
-        inputs = [model_path, image, prompts["contours"], prompts["points"]]
-        outputs = [path for paths in targets.values() for path in paths]
-        io.check_outputs(outputs, inputs, folder=False)
-
+    parent, name = output.rsplit("/", 1) if is_url(output) else os.path.split(output)
+    cut = len(name) - len(suffix_of(name))
+    folder, formats = Folder.at(parent), Formats(name[cut:], f".{mesh}" if mesh else "")
     model = Model.load(model_path)
     with about(str(model_path)):
         (require_search if both_sides else Model.require_appearance)(model)
-    case = Case("", **prompts)
+    case = Case(name[:cut], image, **prompts)
+    job = SegmentJob.of(model, folder, formats, both_sides=both_sides, overwrite=overwrite)
+    slots = [replace(slot, lone_mask=slot.id + formats.mask) for slot in job.slots(case)]
+    paths = {it: output[: -len(name)] + it for slot in slots for it in formats.names(slot.id)}
+    if not is_url(output):
+        io.check_outputs(paths.values(), [model_path, *case.files()], folder=False)
+
     prompt, scan = _prompt(case), io.read_volume(image, series=case.series)
     with about(image):
         if both_sides:
             results = segment_sides(model, scan, prompt)
         else:
             results = {"": model.segment_with(scan, prompt, mirror=case.mirror)}
-    for side, result in results.items():
+    prepared = []
+    for slot, result in zip(slots, results.values(), strict=True):
+        files = formats.encode(slot.id, result)
+        # One name often serves scan after scan, so a scan is known here by its content alone.
+        new = replace(job.record(slot, case), row={"status": result.status}, origin="")
+        prepared.append((slot, slot.prepare(new, result, files) if files else None, files))
+    for (side, result), (slot, record, files) in zip(results.items(), prepared, strict=True):
         _describe(side, result)
-        _write(result, targets[side])
-
-
-def _paths(output: str, side: str, mesh: str | None) -> list[str]:
-    """Of the mask, and of the mesh if one is wanted."""
-    cut = len(output) - len(suffix_of(output))
-    stem = f"{output[:cut]}_{side}" if side else output[:cut]
-    mask = stem + output[cut:]
-    return [mask, f"{stem}.{mesh}"] if mesh else [mask]
+        if record:
+            slot.commit(record, files, b"")
+            print(f"Wrote {' and '.join(paths[it] for it in files)}.")
+        else:
+            is_stale = folder.read(slot.lone_mask) is not None
+            note = f" {paths[slot.lone_mask]} is from an earlier run." if is_stale else ""
+            print(f"No mask was written.{note}")
 
 
 def _prompt(case: Case) -> Prompt:
@@ -69,18 +79,3 @@ def _describe(side: str, result: Segmentation) -> None:
     lines["status"] = ": ".join(filter(None, (result.status, result.message)))
     for name, text in lines.items():
         print(f"{name:<{max(map(len, lines))}}  {text}")
-
-
-def _write(result: Segmentation, paths: list[str]) -> None:
-    if result.status == "absent":
-        is_stale = not is_url(paths[0]) and Path(paths[0]).exists()
-        note = f" {paths[0]} is from an earlier run." if is_stale else ""
-        print(f"No mask was written.{note}")
-        return
-    for path in paths:
-        if is_url(path):
-            parent, _, name = path.rpartition("/")
-            Folder.at(parent).write_with(name, partial(save, result))
-        else:
-            save(result, Path(path))
-    print(f"Wrote {' and '.join(paths)}.")

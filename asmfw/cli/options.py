@@ -27,6 +27,9 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Use this running Dask scheduler instead.")
 ]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Also replace files that were edited, or are not its own.")
+]
 By = Annotated[
     str | None, Option(metavar="COLUMN", help="Test a covariate: two groups, or a number.")
 ]

@@ -46,9 +46,9 @@ def read_entries(store: Folder) -> list[Entry] | None:
     return entries
 
 
-def write_entries(store: Folder, entries: list[Entry]) -> None:
+def encode_entries(entries: list[Entry]) -> bytes:
     lines = ",\n".join(map(json.dumps, entries))
-    store.write(MANIFEST, f'{{"cases": [\n{lines}\n]}}\n'.encode())
+    return f'{{"cases": [\n{lines}\n]}}\n'.encode()
 
 
 def read_cases(place: PathLike) -> list[Case]:

@@ -9,18 +9,25 @@ from asmfw import io
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.geometry.shape import Shape
+from asmfw.io.ownership import writing
 from asmfw.io.sources import PathLike
 from asmfw.model.model import Model
 from asmfw.stats.per_case import case_table
 
 
 def write_particles(
-    model: Model, folder: PathLike, *, mesh: str = "ply", keep: Iterable[PathLike] = ()
+    model: Model,
+    folder: PathLike,
+    *,
+    mesh: str = "ply",
+    keep: Iterable[PathLike] = (),
+    overwrite: bool = False,
 ) -> list[Path]:
     """Write the mean and every training case, and return the paths. None may be one of `keep`.
 
     ``_local`` files lie on the case's own label. ``_world`` files are aligned, and reflected
-    where the case is mirrored. `mesh` is "ply", "vtk" or "stl".
+    where the case is mirrored. `mesh` is "ply", "vtk" or "stl". A file that was edited, or is not
+    from an export, is replaced only with `overwrite`.
     """
     Cohort(Case(case.id) for case in model.training)  # A model file could hold any id at all.
     suffix = mesh.lower().lstrip(".")
@@ -35,14 +42,13 @@ def write_particles(
         manifest.append(row | {key: it for key, it in case.covariates.items() if key not in row})
     tables = {"scores.csv": case_table(model), "meshes.csv": manifest} if manifest else {}
 
-    paths = [Path(folder, name) for name in (*shapes, *tables)]
     io.check_mesh_path(Path(folder, f"mean.{suffix}"))
-    io.check_outputs(paths, keep, folder=False)
-    for name, shape in shapes.items():
-        _write(Path(folder, name), shape)
-    for name, rows in tables.items():
-        io.write_table(Path(folder, name), rows)
-    return paths
+    with writing(folder, "export", inputs=list(keep), overwrite=overwrite) as scratch:
+        for name, shape in shapes.items():
+            _write(scratch / name, shape)
+        for name, rows in tables.items():
+            io.write_table(scratch / name, rows)
+    return [Path(folder, name) for name in (*shapes, *tables)]
 
 
 def _write(path: Path, shape: Shape) -> None:

@@ -12,6 +12,9 @@ from asmfw.errors import InputError
 from asmfw.io.sources import PathLike
 from asmfw.parallel.shared import Shared
 
+RECORDS = ".asmfw"
+"""In an output folder: all that we keep for ourselves."""
+
 
 def is_url(place: PathLike) -> bool:
     return "://" in str(place)
@@ -22,6 +25,14 @@ def bytes_of(name: str, write: Callable[[Path], object]) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         write(Path(scratch, name))
         return Path(scratch, name).read_bytes()
+
+
+@contextmanager
+def file_of(name: str, content: bytes) -> Iterator[Path]:
+    """A temporary file, for a reader that takes only paths."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, name).write_bytes(content)
+        yield Path(scratch, name)
 
 
 @dataclass(frozen=True)
@@ -78,16 +89,6 @@ class Folder(Shared):
         else:
             with io.atomic_path(Path(self.url, name)) as temporary:
                 temporary.write_bytes(content)
-
-    def write_with(self, name: str, write: Callable[[Path], object]) -> None:
-        """Through a writer of local files that itself writes all or nothing."""
-        if is_url(self.url):
-            self.write(name, bytes_of(name, write))
-        else:
-            write(Path(self.url, name))
-
-    def write_table(self, name: str, rows: Sequence[Mapping[str, object]]) -> None:
-        self.write_with(name, lambda path: io.write_table(path, rows))
 
     def write_all(self, contents: Mapping[str, bytes]) -> None:
         """For files that mean nothing until a marker follows them: a crash may cut one short."""

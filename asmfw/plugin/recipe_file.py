@@ -66,6 +66,8 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise InputError(f"--set {assignment}: write it as KEY=VALUE.")
+        if (key := key.strip()) in settings:
+            raise InputError(f"--set {key} is given more than once. Give it one value.")
         try:
             settings[key] = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:

@@ -1,6 +1,6 @@
 """The files of ``asmfw stats``. All are computed before any is written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +11,6 @@ from asmfw import io
 from asmfw.arrays import Array
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
-from asmfw.io.sources import Source
 from asmfw.model.model import Model
 from asmfw.stats.curves import compactness, generalisation, specificity
 from asmfw.stats.distances import distances_to
@@ -84,8 +83,7 @@ class Study:
         names = ("".join(name.partition("/")[:2]) for name in (*self.tables, *self.meshes))
         return ", ".join(dict.fromkeys(names))
 
-    def save(self, folder: Path, *, keep: Iterable[Source]) -> None:
-        io.check_outputs([folder / it for it in (*self.tables, *self.meshes)], keep, folder=False)
+    def save(self, folder: Path) -> None:
         for name, rows in self.tables.items():
             io.write_table(folder / name, rows)
         for name, (shape, maps) in self.meshes.items():

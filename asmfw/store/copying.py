@@ -19,6 +19,7 @@ from asmfw.geometry.volume import Volume
 from asmfw.io import stored_volumes
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import Folder
+from asmfw.io.ownership import CHANGED, refusal
 from asmfw.io.sources import MESH_SUFFIXES, NRRD_SUFFIXES, is_path, reading, suffix_of
 
 _STRUCTURE = 255
@@ -82,10 +83,12 @@ def _is_picked(case: Case) -> bool:
     return suffix in MESH_SUFFIXES or (suffix in NRRD_SUFFIXES and case.value is not None)
 
 
-def store_volume(store: Folder, copy: Copy) -> Stored:
+def store_volume(store: Folder, overwrite: bool, copy: Copy) -> Stored:
     place = store / copy.name
     if digest := stored_volumes.whole_digest(place):
         return Stored(digest, is_new=False)
+    if not overwrite and is_edited(store, copy.name):
+        raise refusal(place, CHANGED)
     case = copy.case
     if copy.role == "contours":
         case = replace(case, label=case.contours, value=None)
@@ -94,6 +97,17 @@ def store_volume(store: Folder, copy: Copy) -> Stored:
     if not (digest := stored_volumes.whole_digest(place)):
         raise InputError(f"{place}: it was not written whole. The disk may be full.")
     return Stored(digest, is_new=True)
+
+
+def is_edited(store: Folder, name: str) -> bool:
+    """Whether a volume's size has changed though its chunks are sound, which damage cannot do."""
+    if stored_volumes.whole_digest(store / name):
+        return False
+    try:
+        stored_volumes.StoredVolume(store, name, "", trimmed=True).open().array[:, :, :]
+    except InputError:
+        return False
+    return True
 
 
 def _label_map(case: Case) -> Volume:

@@ -53,7 +53,7 @@ def test_masks_table_and_report(study, out):
     assert "k4" in (out / "report.html").read_text(encoding="utf-8")
 
 
-def test_bad_cases_fail_alone_and_an_absent_one_has_no_mask(study, run, out):
+def test_bad_cases_fail_alone_and_keep_their_masks_and_an_absent_one_has_none(study, run, out):
     run()
     cases = list(study.cases)
     cases[0].image.write_bytes(cases[0].image.read_bytes()[:2000])
@@ -65,7 +65,7 @@ def test_bad_cases_fail_alone_and_an_absent_one_has_no_mask(study, run, out):
     assert [row["status"] for row in rows] == ["failed"] * 3 + ["absent", "ok"]
     for row, cause in zip(rows, ("truncated", "no such file", "outside the image"), strict=False):
         assert cause in row["message"]
-    assert list(masks(out)) == ["k4.nii.gz"]
+    assert masks(out) == {name: it for name, it in study.expected.items() if name != "k3.nii.gz"}
     assert run(cases)[3]["status"] == "absent"
     assert recomputed(study) == []
 
@@ -132,8 +132,8 @@ def test_an_edited_mask_survives_every_rerun(study, run, out):
     for cases, options, status in [
         ([case], {}, "review"),
         ([case], {"mesh": "ply"}, "review"),
-        ([replace(case, seed=(1, 2, 3))], {}, "failed"),
-        ([replace(case, seed=(900, 0, 0))], {}, "failed"),
+        ([replace(case, seed=(1, 2, 3))], {}, "review"),
+        ([replace(case, image=out / "gone.nii.gz")], {}, "failed"),
         ([case], {}, "review"),
     ]:
         assert run(cases, **options)[0]["status"] == status

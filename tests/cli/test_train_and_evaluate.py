@@ -69,6 +69,7 @@ def test_evaluate_writes_its_tables(folder, tmp_path, capsys):
         "summary.csv",
         "comparisons.csv",
         "report.html",
+        ".asmfw",
     }
     assert "p_paired_t" in capsys.readouterr().out
 

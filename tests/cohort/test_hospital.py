@@ -35,7 +35,9 @@ def test_each_study_gets_its_thinnest_whole_axial_series_and_no_name(tmp_path, c
         ("1.2.1", "subject_0001", pytest.approx(3)),
         ("1.3.1", "subject_0002", pytest.approx(2)),
     ]
-    with pytest.raises(InputError, match="may hold your edits"):
+    command(tmp_path / "export", manifest)
+    manifest.write_text(manifest.read_text().replace("study_0001", "first"))
+    with pytest.raises(InputError, match="has been changed"):
         command(tmp_path / "export", manifest)
 
 

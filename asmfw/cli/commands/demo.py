@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from asmfw.cli import options
 from asmfw.cli.terminal import progress_bars
 
 _TRAINING_CASES = 10
@@ -21,28 +22,32 @@ def command(
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")
     ] = Path("asmfw-demo"),
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Train on phantoms, segment an unseen one, and draw the result."""
     with progress_bars("making phantoms") as progress:
         import asmfw
+        from asmfw.io.ownership import writing
         from asmfw_datasets.organs import kidney
         from asmfw_datasets.tubes import aneurysm
 
-        names = ("model.asm", "scan.nii.gz", "mask.nii.gz", "picture.png")
-        model_file, scan, mask, picture = paths = [output / f"{kind}-{name}" for name in names]
-        asmfw.io.check_outputs(paths, [])
-        phantom = kidney if kind is Kind.organ else aneurysm
-        unseen, *cases = (phantom(seed) for seed in range(_TRAINING_CASES + 1))
-        model = asmfw.train(cases, kind.value, settings=_BRIEF, progress=progress)
-        result, label = model.segment_case(unseen), unseen.read_label()
-        model.save(model_file)
-        asmfw.write_volume(unseen.read_image(), scan)
-        result.save(mask)
-        asmfw.save_picture(result, picture, label)
+        names = [
+            f"{kind}-{it}" for it in ("model.asm", "scan.nii.gz", "mask.nii.gz", "picture.png")
+        ]
+        with writing(output, "demo", names, overwrite=overwrite) as folder:
+            model_file, scan, mask, picture = (folder / name for name in names)
+            phantom = kidney if kind is Kind.organ else aneurysm
+            unseen, *cases = (phantom(seed) for seed in range(_TRAINING_CASES + 1))
+            model = asmfw.train(cases, kind.value, settings=_BRIEF, progress=progress)
+            result, label = model.segment_case(unseen), unseen.read_label()
+            model.save(model_file)
+            asmfw.write_volume(unseen.read_image(), scan)
+            result.save(mask)
+            asmfw.save_picture(result, picture, label)
     print(f"Trained the recipe {kind} on {len(cases)} phantoms, and segmented another.")
     print(
         f"Dice {asmfw.dice(result.mask, label):.3f}, volume {result.measures['volume_ml']:.1f} ml"
     )
     if "max_diameter_mm" in result.measures:
         print(f"Largest diameter {result.measures['max_diameter_mm']:.1f} mm")
-    print("Wrote", *paths, sep="\n  ")
+    print("Wrote", *(output / name for name in names), sep="\n  ")

@@ -31,20 +31,26 @@ def command(
     random_state: options.RandomState = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Score recipes on held-out cases, and compare them."""
     if folds is not None and test is not None:
         raise InputError("give --folds or --test, not both.")
     with progress_bars() as progress:
-        from asmfw import Cohort, evaluate, io
-        from asmfw.api.evaluation import TABLES
+        from asmfw import Cohort, evaluate
+        from asmfw.api.evaluation import writing_evaluation
         from asmfw.plugin.recipe_file import parse_settings
 
         cases = Cohort.open(cohort, value=value, needs=("label",))
         held = None if test is None else Cohort.open(test, value=value, needs=("label",))
-        outputs = [output / name for name in (*TABLES.values(), "report.html")]
-        io.check_outputs(outputs, [*cases.files(), *(held.files() if held else ())], folder=False)
-        with command_workers(workers, scheduler) as pool:
+        inputs = [*cases.files(), *(held.files() if held else ())]
+        tables = ["cases", "summary"]
+        tables += ["comparisons"] if len(recipe or ()) > 1 else []
+        tables += ["curves"] if cases[0].image is None else []
+        with (
+            writing_evaluation(output, tables, inputs=inputs, overwrite=overwrite) as folder,
+            command_workers(workers, scheduler) as pool,
+        ):
             result = evaluate(
                 cases,
                 recipe or ["organ"],
@@ -59,7 +65,7 @@ def command(
                 workers=pool,
                 progress=progress,
             )
-        result.save(output)
+            result.write_files(folder)
     print_table(
         [
             {"": key} | {str(n + 1): row.get(key, "") for n, row in enumerate(result.summary)}

@@ -15,21 +15,25 @@ def command(
         Option("--output", "-o", metavar="FILE.h5|DIR", help="A statismo file, or a folder."),
     ],
     mesh: Annotated[str, Option(metavar="ply|vtk|stl", help="The folder's meshes.")] = "ply",
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model for Scalismo, or its cases as ShapeWorks particles and meshes."""
     suffix = output.suffix.lower()
     if suffix in (".json", ".ply", ".vtk", ".stl", ".csv", ".particles") and not output.is_dir():
         raise InputError(f"{output}: name a file that ends in .h5, or a folder.")
     with progress_bars("exporting"):
-        from asmfw import Model, exchange, io
+        from asmfw import Model, exchange
+        from asmfw.io.ownership import writing
 
         loaded = Model.load(model)
         if suffix in (".h5", ".hdf5"):
-            io.check_output(output, [model], folder=False)
-            exchange.write_statismo(loaded, output)
+            with writing(
+                output, "export", is_file=True, inputs=[model], overwrite=overwrite
+            ) as file:
+                exchange.write_statismo(loaded, file)
             written = f"the mean and {len(loaded.shape_model.variances)} modes"
         else:
-            exchange.write_particles(loaded, output, mesh=mesh, keep=[model])
+            exchange.write_particles(loaded, output, mesh=mesh, keep=[model], overwrite=overwrite)
             if loaded.training:
                 written = f"the mean and {len(loaded.training)} cases"
             else:

@@ -16,11 +16,14 @@ def command(
     value: options.Value = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Copy a cohort into a chunked store, or add what is new or changed to one."""
     with progress_bars() as progress, command_workers(workers, scheduler) as pool:
         from asmfw.store import ingest
 
-        rows = ingest(cohort, output, value=value, workers=pool, progress=progress)
+        rows = ingest(
+            cohort, output, value=value, overwrite=overwrite, workers=pool, progress=progress
+        )
     unchanged = sum(row["message"] == "unchanged" for row in rows)
     summarise(rows, f"{unchanged} unchanged. Wrote {output}; see results.csv in it.")

@@ -17,6 +17,7 @@ def command(
     covariates: options.Covariates = None,
     keep_size: options.KeepSize = False,
     random_state: options.RandomState = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a web page that shows a model in 3D, with its statistics."""
     if output.suffix.lower() not in (".html", ".htm"):
@@ -24,12 +25,20 @@ def command(
     if by is None and (keep_size or covariates is not None):
         raise InputError("--keep-size and --covariates apply to a test. Add --by COLUMN.")
     with progress_bars("measuring the model"):
-        from asmfw import Model, io, stats
+        from asmfw import Model, stats
+        from asmfw.io.ownership import writing
         from asmfw.report.model import write_model_report
 
-        io.check_output(output, [model, covariates], folder=False)
-        opened = Model.load(model)
-        if covariates is not None:
-            opened = stats.with_covariates(opened, covariates)
-        write_model_report(output, opened, by=by, keep_size=keep_size, random_state=random_state)
+        with writing(
+            output,
+            "report",
+            [output.name],
+            is_file=True,
+            inputs=[model, covariates],
+            overwrite=overwrite,
+        ) as page:
+            opened = Model.load(model)
+            if covariates is not None:
+                opened = stats.with_covariates(opened, covariates)
+            write_model_report(page, opened, by=by, keep_size=keep_size, random_state=random_state)
     print(f"Wrote {output}.")

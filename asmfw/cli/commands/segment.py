@@ -51,6 +51,7 @@ def command(
     sides: Annotated[Sides | None, Option(help="Find the left and the right organ.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Segment one scan, or every case of a cohort."""
     from asmfw.cohort.cohort import is_cohort
@@ -70,13 +71,16 @@ def command(
             raise InputError("give --mirror or --sides both, not both.")
         from asmfw.cli.one_scan import segment_one_scan
 
-        segment_one_scan(model, source, output, prompts, surface, both_sides=bool(sides))
+        segment_one_scan(
+            model, source, output, prompts, surface, both_sides=bool(sides), overwrite=overwrite
+        )
         return
     if name := next((name for name, value in prompts.items() if value), None):
         columns = "seed_x, seed_y and seed_z" if name == "seed" else name
         raise InputError(f"--{name} is for one scan. For a cohort, fill in {columns} in its rows.")
     with progress_bars() as progress, command_workers(workers, scheduler) as pool:
-        from asmfw.batch.cohort import REPORT, RESULTS, results_folder, segment_cohort
+        from asmfw.batch.cohort import results_folder, segment_cohort
+        from asmfw.batch.summaries import REPORT, RESULTS
 
         rows = segment_cohort(
             model,
@@ -84,6 +88,7 @@ def command(
             output,
             mesh=surface,
             sides="both" if sides else None,
+            overwrite=overwrite,
             workers=pool,
             progress=progress,
         )

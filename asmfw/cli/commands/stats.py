@@ -24,6 +24,7 @@ def command(
     noise: Annotated[float, Option(metavar="MM", help="The error of those points.")] = 1.0,
     mirror: Annotated[bool, Option("--mirror", help="They lie on the mirrored side.")] = False,
     random_state: options.RandomState = 0,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model's curves, scores and outliers; test a covariate; or complete a shape."""
     if by is not None and complete is not None:
@@ -34,16 +35,27 @@ def command(
         raise InputError("--mirror applies to points. Add --complete POINTS.")
     with progress_bars("computing statistics"):
         from asmfw import Model, io, stats
+        from asmfw.io.ownership import writing
         from asmfw.parallel.blas import one_blas_thread
         from asmfw.stats.study import Study
 
-        io.check_output(output, [], folder=True)
         loaded = Model.load(model)
         if covariates is not None:
             loaded = stats.with_covariates(loaded, covariates)
         points = None if complete is None else io.read_points(complete)
         study = Study()
-        with one_blas_thread(), about(str(complete or model)):
+        names = (
+            ["completed.ply"]
+            if complete
+            else ["curves.csv", "mean.ply", "scores.csv", "outliers.csv"]
+        )
+        names += ["effect.csv", "effect_landmarks.csv", "effect.ply"] if by else []
+        inputs = [model, covariates, complete]
+        with (
+            writing(output, "stats", names, inputs=inputs, overwrite=overwrite) as folder,
+            one_blas_thread(),
+            about(str(complete or model)),
+        ):
             if points is not None:
                 posterior = stats.complete(loaded, points, noise=noise, mirror=mirror)
                 study.add_completion(posterior, points)
@@ -60,7 +72,7 @@ def command(
                     study.add_effect(effect)
                 study.add_model(loaded, random_state)
                 study.add_samples(stats.sample(loaded, samples, random_state=random_state))
-        study.save(output, keep=[model, covariates, complete])
+            study.save(folder)
     for rows in study.headlines:
         print_table(rows)
         print()

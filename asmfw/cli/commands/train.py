@@ -20,18 +20,23 @@ def command(
     random_state: options.RandomState = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Learn a model from labelled scans, or from labels alone."""
     with progress_bars() as progress:
-        from asmfw import Cohort, io, load_recipe, train
+        from asmfw import Cohort, load_recipe, train
+        from asmfw.cli.model_output import writing_model
         from asmfw.plugin.recipe_file import parse_settings
 
         chosen = load_recipe(recipe, parse_settings(settings or []))
         cases = Cohort.open(cohort, value=value, needs=("label",))
-        io.check_output(output, [*cases.files(), Path(recipe)], folder=False)
-        with command_workers(workers, scheduler) as pool:
+        ids, inputs = [case.id for case in cases], [*cases.files(), Path(recipe)]
+        with (
+            writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,
+            command_workers(workers, scheduler) as pool,
+        ):
             model = train(cases, chosen, random_state=random_state, workers=pool, progress=progress)
-        model.save(output)
+            model.save(file)
     announce(model, output, new=len(cases))
 
 

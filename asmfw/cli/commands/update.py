@@ -16,15 +16,21 @@ def command(
     value: options.Value = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Add cases to a model, without its old scans."""
     with progress_bars() as progress:
-        from asmfw import Cohort, Model, io, update
+        from asmfw import Cohort, Model, update
+        from asmfw.cli.model_output import writing_model
 
         old = Model.load(model)
         cases = Cohort.open(cohort, value=value, needs=("label",))
-        io.check_output(output, [model, *cases.files()], folder=False)
-        with command_workers(workers, scheduler) as pool:
+        ids = [it.id for group in (old.training, cases) for it in group]
+        inputs = [model, *cases.files()]
+        with (
+            writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,
+            command_workers(workers, scheduler) as pool,
+        ):
             new = update(old, cases, workers=pool, progress=progress)
-        new.save(output)
+            new.save(file)
     announce(new, output, new=len(cases))

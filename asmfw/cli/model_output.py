@@ -1,0 +1,38 @@
+"""The model file that `train`, `update` and `import` write, with the table beside it."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from asmfw.errors import AsmfwError
+from asmfw.io.outputs import check_output
+from asmfw.io.ownership import writing
+from asmfw.model.model import Model
+
+
+def writing_model(
+    path: Path, command: str, ids: Iterable[str], inputs: Sequence[Path], *, overwrite: bool
+) -> AbstractContextManager[Path]:
+    """`command` is "train" or "import", and `ids` are those of the new model's cases."""
+    check_output(path, inputs, folder=False)
+    table = path.with_suffix(".cases.csv")
+
+    def is_earlier_model(name: str) -> bool:
+        """Release 0.1 wrote no record and no table, but its models name their cases."""
+        try:
+            earlier = Model.load(path)
+        except AsmfwError:
+            return False
+        known, new = {case.id for case in earlier.training}, set(ids)
+        is_alike = (earlier.recipe is None) == (command == "import")
+        return is_alike and not table.exists() and (known <= new if known else not new)
+
+    return writing(
+        path,
+        command,
+        [path.name, table.name],
+        is_file=True,
+        inputs=inputs,
+        overwrite=overwrite,
+        recognise=is_earlier_model,
+    )

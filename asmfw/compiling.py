@@ -7,7 +7,9 @@ a plugin: listing plugins must not load Numba.
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial, wraps
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -24,10 +26,13 @@ def compiled(function: Function) -> Function:
 
     jit = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     try:
-        return cast(Function, jit(cache=True))
+        dispatcher: Any = jit(cache=True)
     except RuntimeError:  # No folder can be written, as in a container with a read-only home.
         _warn_of_no_cache()
         return cast(Function, jit())
+    if dispatcher is not function:  # As it is under NUMBA_DISABLE_JIT.
+        dispatcher.compile = partial(_compile_even_if_full, dispatcher, dispatcher.compile)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
@@ -44,11 +49,23 @@ def kernel(function: Function) -> Function:
     return cast(Function, call)
 
 
+def _compile_even_if_full(dispatcher: Any, compile: Callable[[Any], Any], signature: Any) -> Any:
+    try:
+        return compile(signature)
+    except OSError:
+        _warn_of_no_cache()
+        # Numba writes its index first, and that may now name the code of an older source.
+        for index in Path(dispatcher.stats.cache_path).glob(f"*.{dispatcher.__name__}-*.nbi"):
+            with suppress(OSError):
+                index.unlink()
+        return compile(signature)  # Only the saving failed, so the code is in memory.
+
+
 @cache
 def _warn_of_no_cache() -> None:
     logging.getLogger("asmfw").warning(
         "asmfw: warning: compiled code cannot be kept, so each run compiles it again. "
-        "Set NUMBA_CACHE_DIR to a folder that you can write to."
+        "Set NUMBA_CACHE_DIR to a folder that you can write to, with room to spare."
     )
 
 

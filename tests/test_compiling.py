@@ -1,4 +1,4 @@
-"""Kernels in a folder that cannot be written. A file blocks each cache, as root ignores modes."""
+"""Kernels in a folder that is full or read-only. A file blocks a cache, as root ignores modes."""
 
 import os
 import subprocess
@@ -48,3 +48,14 @@ def test_with_no_cache_at_all_kernels_run_and_the_remedy_is_named_once(start, tm
     printed, errors = start().communicate()
     assert printed == "12 compiled\n"
     assert errors.count("NUMBA_CACHE_DIR") == 1
+
+
+def test_with_a_full_cache_kernels_run_and_older_code_is_never_loaded(start, tmp_path):
+    assert start().communicate() == ("12 compiled\n", "")
+    # There is room for Numba's index, but not for the code that it names.
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
+    (tmp_path / "program.py").write_text(limit + PROGRAM.replace("2 *", "3 *"))
+    for _ in range(2):
+        printed, errors = start().communicate()
+        assert printed == "27 compiled\n"
+        assert errors.count("NUMBA_CACHE_DIR") == 1

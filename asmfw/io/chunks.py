@@ -2,6 +2,7 @@
 
 Zarr describes the array, and its codecs pack the chunks. They are fetched here, because zarr would
 take a lost chunk for zeros, load any codec that the metadata names, and start threads of its own.
+It is also slower, by as much as benchmarks/parts/cohorts.py shows.
 """
 
 import itertools

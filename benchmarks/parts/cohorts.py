@@ -9,14 +9,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from timeit import repeat
 from unittest.mock import patch
 
 import numpy as np
+import zarr
 
 import asmfw
 from asmfw import Cohort, Grid, Model, Volume, io
 from asmfw.batch import segment_cohort
-from asmfw.io.chunks import ChunkedArray
+from asmfw.io.chunks import ChunkedArray, encode_array
 from asmfw.parallel.local import LocalProcesses
 from asmfw.parallel.spawning import OneProcess
 from asmfw.store import ingest, open_mask
@@ -42,6 +44,7 @@ def run() -> Iterator[Table]:
         model.save(scratch / "spiegel-cssd.asm")
         yield two_workers(scratch)
         yield large_scan(scratch)
+        yield beside_zarr(scratch / "large.zarr")
         yield from many_cases(scratch)
 
 
@@ -133,6 +136,36 @@ def large_scan(scratch: Path) -> Table:
         "One CT resampled to 0.8 mm, with noise. `segment_cohort` with spiegel-cssd on one warm "
         "thread, with the report; medians of 3.",
         [dict(zip(("", "measured", "target"), row, strict=True)) for row in figures],
+    )
+
+
+def beside_zarr(store: Path) -> Table:
+    ours = Cohort.open(store, needs=("image",))[0].read_image().array
+    theirs = zarr.open_array(ours.place.url, mode="r")
+    crop, coarse = np.s_[150:350, 150:350, 400:650], np.s_[::6, ::6, ::6]
+    block = ours[crop]
+
+    def pack_with_zarr() -> None:
+        layout = {"chunks": theirs.chunks, "compressors": theirs.compressors}
+        zarr.create_array({}, data=block.T, **layout, config={"write_empty_chunks": True})
+
+    jobs = {
+        "Read a crop": (lambda: ours[crop], lambda: theirs[crop[::-1]]),
+        "Read every sixth voxel": (lambda: ours[coarse], lambda: theirs[coarse]),
+        "Pack a crop": (lambda: encode_array(block, np.zeros(3, int), block.shape), pack_with_zarr),
+    }
+    rows = []
+    for job, pair in jobs.items():
+        own, other = (min(repeat(it, timer=time.process_time, number=1, repeat=3)) for it in pair)
+        rows.append(
+            {"job": job, "asmfw, ms": 1e3 * own, "zarr, ms": 1e3 * other, "ratio": other / own}
+        )
+    return Table(
+        "Chunks, beside zarr's own indexing",
+        "CPU time on that scan, the best of 3; the crop is 200 x 200 x 250. Chunks are much of the "
+        "cost of a case from a store, so this ratio is why asmfw fetches and packs them itself. "
+        "Zarr is timed without the checks for lost chunks and foreign codecs that it would need.",
+        rows,
     )
 
 

@@ -1,14 +1,16 @@
 """A second Python process, as a cluster's worker or a later day's run would be."""
 
+import multiprocessing
 import sys
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
 import cloudpickle
-from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from asmfw.parallel.blas import one_blas_thread
+from asmfw.parallel.spawning import end_with_parent, worker_environment
 
 Value = TypeVar("Value")
 
@@ -16,8 +18,7 @@ Value = TypeVar("Value")
 @cache
 def _process() -> tuple[ProcessPoolExecutor, dict[str, type]]:
     """With the plugins that it has run. It is kept, as starting one takes seconds."""
-    # Unlike multiprocessing, loky neither forks our memory nor runs the user's script again.
-    return ProcessPoolExecutor(1, env={"PYTHONHASHSEED": "random"}), {}
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), end_with_parent), {}
 
 
 def elsewhere(plugin: type, function: Callable[..., Value], *arguments: Any) -> Value:
@@ -29,8 +30,10 @@ def elsewhere(plugin: type, function: Callable[..., Value], *arguments: Any) -> 
     process, known = _process()
     known[name] = plugin
     try:
-        return process.submit(_run, sys.path, cloudpickle.dumps((function, arguments))).result()
-    except BrokenProcessPool:
+        with worker_environment(PYTHONHASHSEED="random"):
+            running = process.submit(_run, sys.path, cloudpickle.dumps((function, arguments)))
+        return running.result()
+    except BrokenExecutor:
         _process.cache_clear()
         raise
 

@@ -27,12 +27,12 @@ _BEFORE_THE_USERS = {
 
 
 @contextmanager
-def worker_environment() -> Iterator[None]:
+def worker_environment(**more: str) -> Iterator[None]:
     """For processes that are spawned meanwhile."""
     main, before = sys.modules["__main__"], os.environ.copy()
     # Under this name, the script that called us is not run again in each worker.
     spec, main.__spec__ = main.__spec__, ModuleSpec("__main__", None)
-    os.environ.update(_ONE_THREAD, PYTHONSAFEPATH="1")
+    os.environ.update(_ONE_THREAD, PYTHONSAFEPATH="1", **more)
     for name, ours in _BEFORE_THE_USERS.items():
         os.environ[name] = (ours + before.get(name, "")).rstrip(":,")
     try:
@@ -94,13 +94,19 @@ class OneProcess(Executor):
         return self._pipe
 
 
-def _serve(pipe: Any) -> None:
-    def end_with(parent: Any) -> None:
+def end_with_parent() -> None:
+    """In a spawned process, so that a killed command leaves none behind."""
+
+    def watch(parent: Any) -> None:
         parent.join()
         os._exit(0)
 
+    threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+def _serve(pipe: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which ends us.
-    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
+    end_with_parent()
     work: Any = None
     with suppress(EOFError, OSError):
         pipe.send("ready")

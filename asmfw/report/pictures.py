@@ -5,8 +5,8 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
-from contourpy import contour_generator
 from PIL import Image
+from skimage.measure import find_contours
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
@@ -86,7 +86,7 @@ def save_picture(
 
 
 def _outlines(share: Array) -> list[Array]:
-    lines = contour_generator(z=share, line_type="Separate").lines(0.5)
+    lines = [line[:, ::-1] for line in find_contours(share, 0.5)]
     return [np.concatenate([line[: -1 : 3 if len(line) > 30 else 1], line[-1:]]) for line in lines]
 
 

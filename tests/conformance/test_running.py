@@ -149,7 +149,7 @@ def test_a_crash_of_the_other_process_fails_only_that_plugin():
         def fit(self, aligned):
             return PCA.fit(self, aligned) if os.getpid() == here else os._exit(1)
 
-    assert "TerminatedWorkerError" in check(Dies, only=["S6"])[0].finding
+    assert "BrokenProcessPool" in check(Dies, only=["S6"])[0].finding
     assert check("tpdm", only=["S6"])[0].passed
 
 

@@ -21,4 +21,10 @@ test -s asmfw-demo/tube-picture.png
 "$python" -m pip install --quiet --force-reinstall --no-deps "git+file://$root"
 asmfw demo -o from-git
 cmp asmfw-demo/organ-mask.nii.gz from-git/organ-mask.nii.gz
+
+# The lowest versions that pyproject.toml allows must work too.
+"$python" "$root/tests/installed/lowest.py" >lowest.txt
+"$python" -m pip install --quiet --no-compile --requirement lowest.txt
+NUMBA_CACHE_DIR=$PWD/numba asmfw demo -o lowest
+test -s lowest/organ-mask.nii.gz
 echo "The installed product works."

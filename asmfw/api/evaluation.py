@@ -3,23 +3,27 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from asmfw import io
+from asmfw.batch.records import mark_labels
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
 from asmfw.evaluation.evaluate import Evaluate
 from asmfw.evaluation.splits import make_splits
 from asmfw.evaluation.tables import Tables
+from asmfw.geometry.volume import Volume
+from asmfw.io.checkpoints import Checkpoints, checkpointing
 from asmfw.io.ownership import writing
+from asmfw.io.sources import PathLike
+from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.run import Observer
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe
 from asmfw.report.evaluation import write_evaluation_report
-from asmfw.report.pictures import case_picture
+from asmfw.report.pictures import Picture, case_picture
 
 TABLES = {
     "cases": "results.csv",
@@ -32,7 +36,7 @@ TABLES = {
 class Evaluation(Tables):
     """The tables that :func:`evaluate` gives."""
 
-    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write the tables as CSV, and report.html.
 
         A file that was edited, or is not from an evaluation, is replaced only with `overwrite`.
@@ -50,7 +54,7 @@ class Evaluation(Tables):
 
 
 def writing_evaluation(
-    folder: str | PathLike[str], tables: Sequence[str], **options: Any
+    folder: PathLike, tables: Sequence[str], **options: Any
 ) -> AbstractContextManager[Path]:
     """Earlier tables other than `tables` are removed, as they would pass for this run's."""
     names = [*(TABLES[table] for table in tables), "report.html"]
@@ -70,6 +74,7 @@ def evaluate(
     value: str | int | None = None,
     random_state: int = 0,
     pictures: bool = False,
+    checkpoints: PathLike | Checkpoints | None = None,
     workers: Any = None,
     progress: Observer | None = None,
 ) -> Evaluation:
@@ -77,6 +82,7 @@ def evaluate(
 
     `seed_jitter` scatters the test seeds by these standard deviations in mm; ``seeds=False``
     withholds them. Without images, it is the correspondence methods that are compared.
+    With a folder for `checkpoints`, a call that was stopped goes on when it is made again.
     """
     listed: Any = recipes if isinstance(recipes, list | tuple) else [recipes]
     chosen = [load_recipe(recipe, settings) for recipe in listed]
@@ -93,5 +99,13 @@ def evaluate(
     splits = make_splits(
         cases, folds=folds, test=held, train_sizes=train_sizes, random_state=random_state
     )
-    plan = Evaluate(splits, chosen, jitter, random_state, case_picture if pictures else None, seeds)
-    return Evaluation(**vars(plan.observe(progress).update(workers)))
+    plan = Evaluate(splits, chosen, jitter, random_state, _draw if pictures else None, seeds)
+    mark_labels([*cases, *(held or ())])
+    with checkpointing(checkpoints) as records:
+        tables = plan.observe(progress).update(workers, records=records)
+    drawn = [Picture.from_bytes(it) if it else None for it in tables.pictures]
+    return Evaluation(**vars(replace(tables, pictures=drawn)))
+
+
+def _draw(result: Segmentation, reference: Volume) -> bytes:
+    return picture.to_bytes() if (picture := case_picture(result, reference)) else b""

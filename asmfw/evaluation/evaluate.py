@@ -3,15 +3,17 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
+from asmfw.evaluation.resuming import resumed_fold
 from asmfw.evaluation.scoring import Draw, Scorer
 from asmfw.evaluation.shapes import evaluate_shapes
 from asmfw.evaluation.splits import Split
-from asmfw.evaluation.summary import paired_tests, summarise
+from asmfw.evaluation.summary import Row, paired_tests, summarise
 from asmfw.evaluation.tables import Tables
 from asmfw.model.fitting import needs
 from asmfw.parallel.run import Run
@@ -35,35 +37,42 @@ class Evaluate(Filter[Tables]):
     def identity(self, run: Run) -> Any:
         cases = self._cases()
         keys = dict(zip(map(id, cases), run.map("checking files")(Case.key, cases), strict=True))
-        splits = [
+        self._split_keys = [
             [[keys[id(case)] for case in side] for side in (it.train, it.test)]
             for it in self.splits
         ]
-        return super().identity(run) | {"splits": splits}
+        return super().identity(run) | {"splits": self._split_keys}
 
     def generate(self, run: Run) -> Tables:
         cases = self._cases()
         for it in {(it.parts, it.correspondence.name): it for it in self.recipes}.values():
             check_cases(cases, run, parts=it.parts, method=it.correspondence)
+        keyed = list(zip(self.splits, self._split_keys, strict=True))
         if cases[0].image is None:
             if self.seed_jitter is not None:
                 raise InputError(
                     "seeds are jittered only for segmenting, and these cases have no images."
                 )
-            return evaluate_shapes(self.recipes, self.splits, self.random_state, run)
+            return evaluate_shapes(self.recipes, keyed, self.random_state, run)
         self._check_prompts(run)
         rows, pictures = [], []
-        for number, (recipe, split) in enumerate(product(self.recipes, self.splits)):
+        for number, (recipe, (split, key)) in enumerate(product(self.recipes, keyed)):
             run.report("evaluating", number, len(self.recipes) * len(self.splits))
-            start = time.perf_counter()
-            model = training_pipeline(split.train, recipe, self.random_state).update_within(run)
-            timing = {"train_seconds": time.perf_counter() - start}
-            scorer = Scorer(model, self.seed_jitter, self.random_state, self.draw, self.seeds)
-            scored = run.map("segmenting")(scorer, split.test)
-            rows += split.rows(recipe.name, [timing | scores for scores, _ in scored])
-            pictures += [picture for _, picture in scored if self.draw]
+            identity = [recipe, key, self.seed_jitter, self.random_state, self.seeds]
+            fold = partial(self._scores, recipe, split, run)
+            scored = resumed_fold(run, [*identity, self.draw is not None], fold)
+            rows += split.rows(recipe.name, [scores for scores, _ in scored])
+            pictures += [bytes.fromhex(picture) for _, picture in scored if self.draw]
         tests = paired_tests(rows, ("dice", "rms_distance_mm"))
         return Tables(rows, summarise(rows), tests, pictures)
+
+    def _scores(self, recipe: Recipe, split: Split, run: Run) -> list[tuple[Row, str]]:
+        start = time.perf_counter()
+        model = training_pipeline(split.train, recipe, self.random_state).update_within(run)
+        timing = {"train_seconds": time.perf_counter() - start}
+        scorer = Scorer(model, self.seed_jitter, self.random_state, self.draw, self.seeds)
+        scored = run.map("segmenting")(scorer, split.test)
+        return [(timing | scores, (picture or b"").hex()) for scores, picture in scored]
 
     def _check_prompts(self, run: Run) -> None:
         tested = {case.id: case for split in self.splits for case in split.test}

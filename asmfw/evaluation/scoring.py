@@ -17,8 +17,8 @@ from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.run import serial_map
 from asmfw.training.cases import TrainingCase
 
-Draw: TypeAlias = Callable[[Segmentation, Volume], Any]
-"""Makes a picture of a result beside its reference."""
+Draw: TypeAlias = Callable[[Segmentation, Volume], bytes]
+"""Makes a picture of a result beside its reference. Empty if there is nothing to draw."""
 
 
 @dataclass(frozen=True)

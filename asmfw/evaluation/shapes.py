@@ -15,6 +15,7 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
+from asmfw.evaluation.resuming import resumed_fold
 from asmfw.evaluation.splits import Split
 from asmfw.evaluation.summary import Row, column, grouped, paired_tests
 from asmfw.evaluation.tables import Tables
@@ -42,28 +43,32 @@ class _Fold:
     """One recipe on one split. Curves end with an extra value, that of the whole model."""
 
     rows: list[dict[str, Any]]
-    errors: Array
+    errors: list[list[float]]
     """(test cases, counts + 1)"""
-    specificity: Array
-    compactness: Array
+    specificity: list[float]
+    compactness: list[float]
     figures: dict[str, float]
     landmarks: int
 
 
 def evaluate_shapes(
-    recipes: Sequence[Recipe], every_split: Sequence[Split], random_state: int, run: Run
+    recipes: Sequence[Recipe], every_split: Sequence[tuple[Split, Any]], random_state: int, run: Run
 ) -> Tables:
+    """Each split comes with the digests of its cases."""
     recipes, note = _comparable(recipes)
     rows, summary, curves = [], [], []
     total, done = len(recipes) * len(every_split), 0
     for recipe in recipes:
-        for size in dict.fromkeys(split.train_size for split in every_split):
-            splits = [split for split in every_split if split.train_size == size]
-            counts = mode_counts(None, min(len(split.train) for split in splits) - 1)
+        for size in dict.fromkeys(split.train_size for split, _ in every_split):
+            splits = [(split, key) for split, key in every_split if split.train_size == size]
+            counts = mode_counts(None, min(len(split.train) for split, _ in splits) - 1)
             folds = []
-            for split in splits:
+            for split, key in splits:
                 run.report("evaluating", done, total)
-                folds.append(_fold(recipe, split, counts, len(splits), random_state, run))
+                settings = counts, len(splits), random_state
+                compute = partial(_fold, recipe, split, *settings, run)
+                scores, *kept = resumed_fold(run, [recipe, key, split.fold, settings], compute)
+                folds.append(_Fold(split.rows(recipe.name, scores), *kept))
                 done += 1
             names = {"recipe": recipe.name, "train_size": size}
             *curve, whole = _curves(folds)
@@ -102,14 +107,14 @@ def _comparable(recipes: Sequence[Recipe]) -> tuple[list[Recipe], str]:
 
 def _fold(
     recipe: Recipe, split: Split, counts: Array, folds: int, random_state: int, run: Run
-) -> _Fold:
+) -> tuple[Any, ...]:
+    """The fields of a `_Fold`, with the test cases' scores in place of their rows."""
     start = time.perf_counter()
     model = training_pipeline(split.train, recipe, random_state).update_within(run)
     seconds, linear = time.perf_counter() - start, model.shape_model
     counts = np.minimum([*counts, len(linear.variances)], len(linear.variances))
     shared = {"modes": len(linear.variances), "train_seconds": seconds}
     scored = run.map("reconstructing")(partial(_score, model, recipe, counts), split.test)
-    rows = split.rows(recipe.name, [{**shared, **scores} for scores, _ in scored])
 
     checked = (split.fold + folds * np.arange(-(-_FIT_CASES // folds))) % len(split.train)
     pairs = [(split.train[row], model.training[row].shape) for row in np.unique(checked)]
@@ -124,8 +129,8 @@ def _fold(
         "landmark_fit_mm": float(np.mean(fits)),
         "train_seconds": seconds,
     }
-    return _Fold(
-        rows,
+    return (
+        [{**shared, **scores} for scores, _ in scored],
         np.array([errors for _, errors in scored]),
         np.interp(counts, specific.modes, specific.mean),
         np.r_[held[np.minimum(counts[:-1], len(variances))], held[-1]],

@@ -109,6 +109,11 @@ def _key(name: str) -> str:
     return digest_of(name)[:16]
 
 
+def place_of(output: Path, is_file: bool) -> tuple[Path, str]:
+    """The folder that keeps an output's records, and what their names begin with."""
+    return (output.parent, _key(output.name)) if is_file else (output, "folder")
+
+
 @contextmanager
 def writing(
     output: PathLike,
@@ -128,10 +133,10 @@ def writing(
     An `output` that `is_file` may get other files beside it, and locks only itself.
     """
     output = Path(output)
-    root = output.parent if is_file else output
+    root, lock = place_of(output, is_file)
     check_output(output, inputs if is_file else [], folder=not is_file)
     check_outputs([root / name for name in names], inputs, folder=False)
-    folder, lock = Folder.at(root), _key(output.name) if is_file else "folder"
+    folder = Folder.at(root)
     owned = Ownership(folder, f"{lock}.{command}", overwrite=overwrite, recognise=recognise)
     scratch = root / RECORDS / f"{lock}.partial"
     with locked(folder, lock):

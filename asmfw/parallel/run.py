@@ -23,6 +23,12 @@ class Map(Protocol):
     ) -> list[Result]: ...
 
 
+class Records(Protocol):
+    """Keeps what a run has computed, so that it can be stopped and started again."""
+
+    def resumed(self, key: str, compute: Callable[[], Arrays]) -> Arrays: ...
+
+
 def serial_map(function: Callable[[Item], Result], items: Iterable[Item], /) -> list[Result]:
     """The plain loop, for use inside a task and in tests."""
     return [function(item) for item in items]
@@ -57,9 +63,11 @@ class Observed:
         """Make the running work raise :class:`Aborted`. Earlier outputs are kept."""
         self._aborted = True
 
-    def _begin(self, executor: Executor, outer: Sequence[Observer] = ()) -> "Run":
+    def _begin(
+        self, executor: Executor, outer: Sequence[Observer] = (), records: Records | None = None
+    ) -> "Run":
         self._aborted = False
-        return Run(self, executor, [*self._observers, *outer, self._stop_if_aborted])
+        return Run(self, executor, [*self._observers, *outer, self._stop_if_aborted], records)
 
     def _stop_if_aborted(self, progress: Progress) -> None:
         if self._aborted:
@@ -71,6 +79,7 @@ class Run:
     filter: Observed
     executor: Executor
     observers: Sequence[Observer]
+    records: Records | None = None
 
     def report(self, task: str, done: int, total: int) -> None:
         for observer in self.observers:
@@ -78,7 +87,7 @@ class Run:
 
     def resumed(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         """What a stopped run had computed under `key`, a digest of all that it depends on."""
-        return compute()
+        return self.records.resumed(key, compute) if self.records else compute()
 
     def map(self, task: str, *, if_killed: Callable[[Any], Any] | None = None) -> Map:
         """A parallel map that reports its progress under the name `task`.

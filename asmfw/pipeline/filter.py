@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from asmfw.fingerprint import fingerprint
 from asmfw.parallel.executor import Executor, open_executor
-from asmfw.parallel.run import Observed, Observer, Run
+from asmfw.parallel.run import Observed, Observer, Records, Run
 
 Output = TypeVar("Output")
 
@@ -40,24 +40,31 @@ class Filter(Observed, ABC, Generic[Output]):
             raise RuntimeError(f"{type(self).__name__} has no output before update().")
         return self._output
 
-    def update(self, workers: Any = None) -> Output:
+    def update(self, workers: Any = None, *, records: Records | None = None) -> Output:
         """Recompute what is stale, here and upstream, and return the output.
 
-        `workers` is a number of threads, or a ``distributed.Client``.
+        `workers` is a number of threads, or a ``distributed.Client``. `records` keep each long
+        step, so that an update that was stopped goes on.
         """
         with open_executor(workers) as executor:
-            return self._refresh(executor, [], set())
+            return self._refresh(executor, [], records, set())
 
     def update_within(self, run: Run) -> Output:
         """Update as a part of other work, with its workers and observers."""
-        return self._refresh(run.executor, run.observers, set())
+        return self._refresh(run.executor, run.observers, run.records, set())
 
-    def _refresh(self, executor: Executor, outer: Sequence[Observer], fresh: set[int]) -> Output:
+    def _refresh(
+        self,
+        executor: Executor,
+        outer: Sequence[Observer],
+        records: Records | None,
+        fresh: set[int],
+    ) -> Output:
         if id(self) not in fresh:
-            run = self._begin(executor, outer)
+            run = self._begin(executor, outer, records)
             for field in fields(self):
                 if isinstance(upstream := getattr(self, field.name), Filter):
-                    upstream._refresh(executor, run.observers, fresh)
+                    upstream._refresh(executor, run.observers, records, fresh)
             key = fingerprint([type(self).__qualname__, self.identity(run)])
             if key != self._key:
                 self._output, self._key = self.generate(run), key

@@ -39,6 +39,7 @@ def command(
     with progress_bars() as progress:
         from asmfw import Cohort, evaluate
         from asmfw.api.evaluation import writing_evaluation
+        from asmfw.io.checkpoints import checkpointing
         from asmfw.plugin.recipe_file import parse_settings
 
         cases = Cohort.open(cohort, value=value, needs=("label",))
@@ -48,6 +49,7 @@ def command(
         tables += ["comparisons"] if len(recipe or ()) > 1 else []
         tables += ["curves"] if cases[0].image is None else []
         with (
+            checkpointing(output) as checkpoints,
             writing_evaluation(output, tables, inputs=inputs, overwrite=overwrite) as folder,
             command_workers(workers, scheduler) as pool,
         ):
@@ -62,6 +64,7 @@ def command(
                 seeds=seeds,
                 random_state=random_state,
                 pictures=True,
+                checkpoints=checkpoints,
                 workers=pool,
                 progress=progress,
             )

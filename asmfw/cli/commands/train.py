@@ -26,16 +26,25 @@ def command(
     with progress_bars() as progress:
         from asmfw import Cohort, load_recipe, train
         from asmfw.cli.model_output import writing_model
+        from asmfw.io.checkpoints import checkpointing
         from asmfw.plugin.recipe_file import parse_settings
 
         chosen = load_recipe(recipe, parse_settings(settings or []))
         cases = Cohort.open(cohort, value=value, needs=("label",))
         ids, inputs = [case.id for case in cases], [*cases.files(), Path(recipe)]
         with (
+            checkpointing(output, is_file=True) as checkpoints,
             writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,
             command_workers(workers, scheduler) as pool,
         ):
-            model = train(cases, chosen, random_state=random_state, workers=pool, progress=progress)
+            model = train(
+                cases,
+                chosen,
+                random_state=random_state,
+                checkpoints=checkpoints,
+                workers=pool,
+                progress=progress,
+            )
             model.save(file)
     announce(model, output, new=len(cases))
 

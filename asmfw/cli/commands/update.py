@@ -22,15 +22,17 @@ def command(
     with progress_bars() as progress:
         from asmfw import Cohort, Model, update
         from asmfw.cli.model_output import writing_model
+        from asmfw.io.checkpoints import checkpointing
 
         old = Model.load(model)
         cases = Cohort.open(cohort, value=value, needs=("label",))
         ids = [it.id for group in (old.training, cases) for it in group]
         inputs = [model, *cases.files()]
         with (
+            checkpointing(output, is_file=True) as checkpoints,
             writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,
             command_workers(workers, scheduler) as pool,
         ):
-            new = update(old, cases, workers=pool, progress=progress)
+            new = update(old, cases, checkpoints=checkpoints, workers=pool, progress=progress)
             new.save(file)
     announce(new, output, new=len(cases))

@@ -27,3 +27,14 @@ def unit(vectors: Array) -> Array:
 def finite(voxels: Array) -> Array:
     """With zero for NaN and infinity, as in a NIfTI file."""
     return np.nan_to_num(voxels, posinf=0, neginf=0) if voxels.dtype.kind == "f" else voxels
+
+
+def joined(groups: Mapping[str, Arrays]) -> dict[str, Array]:
+    """All the arrays, each named ``group/name``."""
+    return {f"{key}/{name}": it for key, arrays in groups.items() for name, it in arrays.items()}
+
+
+def group(arrays: Arrays, name: str) -> Arrays:
+    """One of the groups that :func:`joined` was given."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): it for key, it in arrays.items() if key.startswith(prefix)}

@@ -29,7 +29,9 @@ def classic_recipe():
     """Spiegel's recipe, made small."""
     import asmfw
 
-    return asmfw.load_recipe("spiegel-cssd", {"correspondence.landmarks": 400, "rehearsals": 0})
+    return asmfw.load_recipe(
+        "spiegel-cssd", {"correspondence.landmarks": 400, "calibration_fits": 0}
+    )
 
 
 @pytest.fixture(scope="session")

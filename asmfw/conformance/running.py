@@ -11,7 +11,6 @@ from typing import TypeAlias
 from asmfw.conformance.spec import Requirement, Spec, installed_spec, interface_spec, read_spec
 from asmfw.conformance.trials import TRIALS, Trial
 from asmfw.errors import InputError, about, suggestion
-from asmfw.geometry.topology import TopologyKind
 from asmfw.parallel.blas import one_blas_thread
 from asmfw.plugin.base import Plugin
 from asmfw.plugin.registry import defect, registry
@@ -26,7 +25,7 @@ class Outcome:
 
     plugin: str
     requirement: Requirement
-    topology: TopologyKind
+    topology: str
     measured: float | None
     """None if the check raised an error, or found that it does not apply."""
     error: BaseException | None
@@ -84,7 +83,7 @@ class Suite:
         self.spec = read_spec(self.spec_path) if self.spec_path else Spec({}, [])
         general = interface_spec(self.plugin.interface).requirements
         self.requirements = [*general, *self.spec.requirements]
-        self._trials: dict[tuple[TopologyKind, str], Trial] = {}
+        self._trials: dict[tuple[str, str], Trial] = {}
         with about(str(self.spec_path or f"{self.plugin.name} has no spec to give parameters")):
             self._validate()
 
@@ -101,7 +100,7 @@ class Suite:
                     "its capability or topology."
                 )
 
-    def items(self, only: Collection[str] = ()) -> list[tuple[Requirement, TopologyKind]]:
+    def items(self, only: Collection[str] = ()) -> list[tuple[Requirement, str]]:
         """What there is to run, perhaps `only` for some ids."""
         items = [(it, topology) for it in self.requirements for topology in self._topologies(it)]
         ids = dict.fromkeys(requirement.id for requirement, _ in items)
@@ -114,7 +113,7 @@ class Suite:
     def outcomes(self, only: Collection[str] = ()) -> Iterator[Outcome]:
         return (self.run(*item) for item in self.items(only))
 
-    def run(self, requirement: Requirement, topology: TopologyKind) -> Outcome:
+    def run(self, requirement: Requirement, topology: str) -> Outcome:
         key = topology, repr(requirement.parameters)
         if key not in self._trials:
             trial, plugin = TRIALS[self.plugin.interface], self._instance(requirement)
@@ -132,11 +131,13 @@ class Suite:
     def _instance(self, requirement: Requirement) -> Plugin:
         return self.plugin(**self.spec.parameters | requirement.parameters)
 
-    def _topologies(self, requirement: Requirement) -> list[TopologyKind]:
+    def _topologies(self, requirement: Requirement) -> list[str]:
         if requirement.capability not in (None, *self.plugin.capabilities):
             return []
         # A recipe takes a correspondence method to make the first kind that it names.
-        kinds = self.plugin.topologies[: 1 if self.plugin.interface == "correspondence" else None]
+        kinds = (self.plugin.topologies or ("surface", "rings"))[
+            : 1 if self.plugin.interface == "correspondence" else None
+        ]
         return [kind for kind in kinds if requirement.topology in (None, kind)]
 
     def _command(self, only: str) -> str:

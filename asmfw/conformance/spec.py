@@ -13,7 +13,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 import asmfw_specs
 from asmfw.errors import InputError, about
-from asmfw.geometry.topology import TopologyKind
 from asmfw.plugin.base import explain
 from asmfw.plugin.registry import registry
 
@@ -33,7 +32,7 @@ class Requirement(BaseModel):
     unit: str = ""
     capability: str | None = None
     """It applies only to plugins that declare this."""
-    topology: TopologyKind | None = None
+    topology: str | None = None
     """It applies only to these shapes."""
     parameters: dict[str, Any] = {}
     """The plugin's, for this requirement alone."""

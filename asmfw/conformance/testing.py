@@ -6,7 +6,6 @@ import pytest
 
 from asmfw.conformance.running import SpecPath, Subject, Suite
 from asmfw.conformance.spec import Requirement
-from asmfw.geometry.topology import TopologyKind
 
 
 def as_test(plugin: Subject, spec: SpecPath = None) -> Callable[..., None]:
@@ -16,7 +15,7 @@ def as_test(plugin: Subject, spec: SpecPath = None) -> Callable[..., None]:
     ids = [f"{suite.plugin.name}-{requirement.id}-{topology}" for requirement, topology in items]
 
     @pytest.mark.parametrize(("requirement", "topology"), items, ids=ids)
-    def test(requirement: Requirement, topology: TopologyKind) -> None:
+    def test(requirement: Requirement, topology: str) -> None:
         __tracebackhide__ = True
         outcome = suite.run(requirement, topology)
         if not outcome.passed:

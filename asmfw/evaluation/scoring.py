@@ -56,9 +56,12 @@ class Scorer:
     def _truth(self, case: Case) -> tuple[Volume, dict[str, float]]:
         """Read only after the fit. A tube's label counts between its end contours."""
         recipe = self.model.require_appearance()
-        method, label = recipe.correspondence, TrainingCase(case, recipe.parts)
+        method, label = (
+            recipe.correspondence,
+            TrainingCase(case, recipe.parts, recipe.topology.closed).opened(),
+        )
         measures = {}
-        if method.topologies[0] == "surface":
+        if label.closed:
             mask = label.reference()
         elif "incremental" in method.capabilities:
             (shape,) = method.extend(self.model.correspondence, [label], serial_map)

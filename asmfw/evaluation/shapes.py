@@ -19,7 +19,6 @@ from asmfw.evaluation.resuming import resumed_fold
 from asmfw.evaluation.splits import Split
 from asmfw.evaluation.summary import Row, column, grouped, paired_tests
 from asmfw.evaluation.tables import Tables
-from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
@@ -86,18 +85,16 @@ def evaluate_shapes(
 def _comparable(recipes: Sequence[Recipe]) -> tuple[list[Recipe], str]:
     """The recipes with the smallest of their landmark counts, and what a reader should know."""
     methods, notes = [recipe.correspondence for recipe in recipes], []
-    if len({method.topologies[0] for method in methods}) > 1:
+    if len({recipe.topology.closed for recipe in recipes}) > 1:
         raise InputError("tubes and closed surfaces cannot be compared. Evaluate them apart.")
-    for method in methods:
-        if method.topologies[0] == "rings" and "incremental" not in method.capabilities:
-            raise InputError(f"{method.name} cannot place rings on a held-out label by itself.")
+    for recipe, method in zip(recipes, methods, strict=True):
+        if not recipe.topology.closed and not method.can("incremental"):
+            raise InputError(f"{method.name} cannot place landmarks on a held-out label by itself.")
     settings = [method.model_dump() for method in methods]
     for name in _COUNT_SETTINGS:
         if len(values := {it[name] for it in settings if name in it}) > 1:
             settings = [it | {name: min(values)} if name in it else it for it in settings]
             notes.append(f"Every method was given {min(values)} {name}.")
-    if len({repr(recipe.stages[0].shape) for recipe in recipes}) > 1:
-        notes.append("The recipes' shape models differ too.")
     equal = [
         replace(recipe, correspondence=type(recipe.correspondence)(**parameters))
         for recipe, parameters in zip(recipes, settings, strict=True)
@@ -117,12 +114,11 @@ def _fold(
     scored = run.map("reconstructing")(partial(_score, model, recipe, counts), split.test)
 
     checked = (split.fold + folds * np.arange(-(-_FIT_CASES // folds))) % len(split.train)
-    pairs = [(split.train[row], model.training[row].shape) for row in np.unique(checked)]
+    pairs = [(split.train[row], model.training[row].modelled) for row in np.unique(checked)]
     fits = run.map("measuring landmarks")(partial(_landmark_fit, model, recipe), pairs)
     samples, seed = max(_SAMPLES // folds, 2), random_state * folds + split.fold
     specific = specificity(model, modes=counts.tolist(), samples=samples, random_state=seed)
-    # Of the landmarks themselves, whatever modes the recipe's shape model drops or adds.
-    variances = LinearModel.from_shapes(model.alignment[0]).variances
+    variances = linear.variances
     held = np.r_[0, np.cumsum(variances)] / len(linear.mean.points)
     figures = {
         "modes_for_95_percent": float(np.searchsorted(held, 0.95 * held[-1])),
@@ -141,9 +137,9 @@ def _fold(
 
 def _surface(model: Model, recipe: Recipe, case: Case) -> Shape:
     """The label's own surface. A tube's is known only through its rings: it may be sparse."""
-    label = TrainingCase(case, recipe.parts)
+    label = TrainingCase(case, recipe.parts, recipe.topology.closed).opened()
     with about(f"case {case.id}"):
-        if model.shape_model.mean.topology.kind == "rings":
+        if not label.closed:
             return recipe.correspondence.extend(model.correspondence, [label], serial_map)[0]
         return isosurface(smooth_field(label.reference()))
 
@@ -155,7 +151,7 @@ def _landmark_fit(model: Model, recipe: Recipe, pair: tuple[Case, Shape]) -> flo
 def _score(model: Model, recipe: Recipe, counts: Array, case: Case) -> tuple[Row, Array]:
     """The row for the whole model, and the mean distance for each count of modes."""
     surface, start = _surface(model, recipe, case), time.perf_counter()
-    if surface.topology.kind == "rings":
+    if not surface.topology.closed:
         fits = [model.shape_model.truncated(count).fit(surface) for count in counts]
     else:
         fits = reconstructions(model, surface, counts)

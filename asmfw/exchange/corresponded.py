@@ -7,13 +7,11 @@ from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError, about
 from asmfw.exchange.meshes import same_faces, shape_of
-from asmfw.geometry.alignment import align
-from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.io.sources import MESH_SUFFIXES, is_path, suffix_of
 from asmfw.limits import MAX_LANDMARKS, check_limit
-from asmfw.model.model import Model, TrainingShape
-from asmfw.parallel.blas import one_blas_thread
+from asmfw.model.contents import TrainingShape, principal_components
+from asmfw.model.model import Model
 
 _TRAIN_INSTEAD = "`asmfw train` places new landmarks on any closed meshes or label maps."
 
@@ -30,10 +28,9 @@ def read_corresponded(cohort: Any) -> Model:
         with about(f"case {case.id}"):
             _check_alike(shape, first, cases[0].id)
         shape = first.with_points(shape.points)
+        shape = shape.mirrored() if case.mirror else shape
         training.append(TrainingShape(case.id, case.subject, shape, case.mirror, case.covariates))
-    with one_blas_thread():
-        linear = LinearModel.from_shapes(align([case.shape for case in training])[0])
-    return Model(linear, training=tuple(training))
+    return Model(principal_components(training), training=tuple(training))
 
 
 def _read(case: Case) -> Shape:

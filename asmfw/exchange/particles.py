@@ -35,7 +35,7 @@ def write_particles(
     manifest = []
     for case, aligned in zip(model.training, model.alignment[0], strict=True):
         label = f"{case.id}_local.{suffix}"
-        local = case.shape.mirrored() if case.mirror else case.shape
+        local = case.shape
         shapes |= {f"{case.id}_local.particles": local, label: local}
         shapes[f"{case.id}_world.particles"] = aligned
         row = {"id": case.id, "label": label, "subject": case.subject, "mirror": case.mirror}

@@ -29,17 +29,7 @@ class Constraints:
 
     def hold(self, shape: "Shape") -> "Shape":
         """With its pinned landmarks put in place. On a surface, their neighbours follow."""
-        landmarks, targets = self.pins(shape)
-        points = shape.points.copy()
-        if len(landmarks) and shape.topology.kind == "surface":
-            from scipy.spatial.distance import cdist
-
-            moves = targets - points[landmarks]
-            widths = np.maximum(np.linalg.norm(moves, axis=1), 0.1 * shape.radius)
-            shares = np.exp(-cdist(points, points[landmarks], "sqeuclidean") / (2 * widths**2))
-            points += shares @ moves / np.maximum(shares.sum(axis=1, keepdims=True), 1)
-        points[landmarks] = targets
-        return shape.with_points(points)
+        return shape.with_points(shape.topology.hold(shape.points, *self.pins(shape)))
 
     def nearest_landmarks(self, landmarks: Array) -> tuple[Array, Array]:
         """Give each point a landmark of its own, and each contour the landmarks along it."""

@@ -9,15 +9,14 @@ from asmfw.arrays import Array, Arrays, frozen
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.pose import similarity
 from asmfw.geometry.prompt import Prompt
-from asmfw.geometry.topology import Topology, TopologyKind
+from asmfw.geometry.topology import Topology
 
 
 @dataclass(frozen=True, eq=False)
 class Surface(Topology):
-    """Its pose is a 3D similarity."""
+    """A closed triangle mesh, whose pose is a 3D similarity."""
 
-    kind: ClassVar[TopologyKind] = "surface"
-    free_axes: ClassVar[int] = 3
+    kind: ClassVar[str] = "surface"
     faces: Array
 
     def __post_init__(self) -> None:
@@ -45,6 +44,16 @@ class Surface(Topology):
 
     def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
         return constraints.nearest_landmarks(points)
+
+    def hold(self, points: Array, landmarks: Array, targets: Array) -> Array:
+        if len(landmarks):
+            from scipy.spatial.distance import cdist
+
+            moves = targets - points[landmarks]
+            widths = np.maximum(np.linalg.norm(moves, axis=1), 0.1 * self.radius(points))
+            shares = np.exp(-cdist(points, points[landmarks], "sqeuclidean") / (2 * widths**2))
+            points = points + shares @ moves / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+        return super().hold(points, landmarks, targets)
 
     def reflected(self) -> Self:
         return type(self)(self.faces[:, ::-1])

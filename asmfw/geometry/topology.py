@@ -2,31 +2,48 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from asmfw.arrays import Array, Arrays
+from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.tubes.diameters import Diameters
 from asmfw.geometry.volume import Volume
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from asmfw.geometry.constraints import Constraints
-
-TopologyKind: TypeAlias = Literal["surface", "rings"]
-
 
 class Topology(ABC):
-    """Shared by every shape of a model. Methods take one shape's points (landmarks, 3)."""
+    """How the landmarks of a model's shapes are joined, posed, filled in, held and measured.
 
-    kind: ClassVar[TopologyKind]
-    free_axes: ClassVar[int]
+    Subclass it as a frozen dataclass, and offer it like any plugin. A correspondence method
+    makes the instance. Methods take one shape's points (landmarks, 3), in LPS millimetres.
+    """
+
+    kind: ClassVar[str]
+    """What plugins and model files call it."""
+    closed: ClassVar[bool] = True
+    """Whether a shape stands for its whole label. An open one is a stretch of a longer
+    structure: it may run out of the scan, and its label may be drawn on only some slices."""
+    free_axes: ClassVar[int] = 3
     """How many leading axes of the model's frame a shape may deform along."""
     faces: Array
     """Outward triangles (faces, 3) over the landmarks."""
+
+    # What the registry asks of any plugin.
+    name: ClassVar[str]
+    interface: ClassVar[str] = "topology"
+    reference: ClassVar[str] = ""
+    topologies: ClassVar[tuple[str, ...]] = ()
+    capabilities: ClassVar[frozenset[str]] = frozenset()
+    state_version: ClassVar[int] = 1
+
+    def __init_subclass__(cls) -> None:
+        cls.name = getattr(cls, "kind", "")
 
     @abstractmethod
     def normals(self, points: Array) -> Array:
@@ -46,10 +63,10 @@ class Topology(ABC):
 
     @abstractmethod
     def prompt(self, points: Array) -> Prompt:
-        """What a careful user would give for this shape. Training uses it to rehearse fits."""
+        """What a careful user would give for this shape. Training starts its fits from it."""
 
     @abstractmethod
-    def pins(self, points: Array, constraints: "Constraints") -> tuple[Array, Array]:
+    def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
         """The landmarks (n,) that the constraints hold, and where (n, 3)."""
 
     @abstractmethod
@@ -63,6 +80,38 @@ class Topology(ABC):
     @classmethod
     @abstractmethod
     def from_arrays(cls, arrays: Arrays) -> Self: ...
+
+    @classmethod
+    def migrate(cls, state: Arrays, version: int) -> Arrays:
+        """What :meth:`to_arrays` gave at an earlier `state_version`, as it is at this one."""
+        raise NotImplementedError
+
+    def joins(self, landmarks: int) -> bool:
+        """Whether it can be the topology of so many landmarks."""
+        return bool(self.faces.min() >= 0 and self.faces.max() < landmarks)
+
+    @property
+    def drawn(self) -> Array:
+        """The landmarks (contours, n) on the contours of :meth:`prompt`."""
+        return np.empty((0, 1), int)
+
+    def split(self, constraints: Constraints) -> tuple[Constraints, Constraints]:
+        """Those that define the shape, as its end contours do a tube; and those that correct it."""
+        return Constraints(), constraints
+
+    def hold(self, points: Array, landmarks: Array, targets: Array) -> Array:
+        """The points, with the `landmarks` (n,) put on `targets` (n, 3)."""
+        held = points.copy()
+        held[landmarks] = targets
+        return held
+
+    def free_part(self, points: Array, move: Array) -> Array:
+        """As much of a move (3,) as lies along the free axes."""
+        return move
+
+    def diameters(self, points: Array) -> Diameters | None:
+        """The centre line, and the diameter perpendicular to it all along, if there is one."""
+        return None
 
     def mesh(self, points: Array) -> tuple[Array, Array]:
         """Vertices and faces of a closed surface. The landmarks are the first vertices."""

@@ -4,25 +4,15 @@ import numpy as np
 
 from asmfw.arrays import Array, unit
 from asmfw.geometry.constraints import Constraints, evenly_spaced
-from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 
 _BUMP = 0.65  # The width of a correction, as a share of its miss.
 _SURE = 3.0  # How many voxels of distance one unit of log-odds counts as.
 
 
-def split(constraints: Constraints, shape: Shape) -> tuple[Constraints, Constraints]:
-    """A tube's end contours, which define it; and all the rest, which correct it."""
-    if shape.topology.kind == "surface":
-        return Constraints(), constraints
-    contours = sorted(constraints.contours, key=lambda contour: contour[:, 2].mean())
-    ends = (*contours[:1], *contours[1:][-1:])
-    return Constraints(ends), Constraints(tuple(contours[1:-1]), constraints.points)
-
-
 def mean_miss(probability: Volume, corrections: Constraints) -> float:
     """How far the corrections lie from the probability's half level, in mm."""
-    places = _places(corrections)
+    places = places_of(corrections)
     return float(np.abs(_signed_distance(_widened(probability, places)).sample(places)).mean())
 
 
@@ -30,7 +20,7 @@ def corrected(probability: Volume, corrections: Constraints) -> Volume:
     """With its half level moved through each place, by a bump about as wide as the miss there."""
     from scipy.ndimage import binary_dilation
 
-    places = _places(corrections)
+    places = places_of(corrections)
     probability = _widened(probability, places)
     grid, chances, distance = probability.grid, probability.array, _signed_distance(probability)
     misses, voxel = distance.sample(places), np.cbrt(grid.voxel_volume)
@@ -72,7 +62,7 @@ def with_drawn_slices(mask: Volume, contours: tuple[Array, ...]) -> Volume:
     return Volume(voxels | drawn, mask.grid)
 
 
-def _places(corrections: Constraints) -> Array:
+def places_of(corrections: Constraints) -> Array:
     along = [evenly_spaced(contour, 30) for contour in corrections.contours]
     return np.concatenate([corrections.points, *along])
 

@@ -2,22 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
-from asmfw.arrays import Array, Arrays
+import numpy as np
+
+from asmfw.arrays import Array, Arrays, finite
 from asmfw.errors import InputError
 from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.grid import Grid
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
-from asmfw.model.trust.surroundings import Surroundings
 from asmfw.plugin import guard
 from asmfw.plugin.interfaces import Initializer
-from asmfw.plugin.recipe import Stage
-from asmfw.plugin.values import FitState, Problem, Scene
+from asmfw.plugin.stage import Stage
+from asmfw.plugin.values import Fit, FitState, Scene
 
 _SCENE_STEPS = 16  # How far round the shape a stage can see.
+
+
+def crop_round(scan: Volume, points: Array) -> Volume:
+    """All of the scan that a search near the points may need, in memory and finite."""
+    width = float(np.median(np.ptp(points, axis=0)))
+    margin = max(0.75 * width, 40 * float(scan.spacing.min()))
+    crop = scan.crop(scan.grid.box(points, margin=margin))
+    return Volume(finite(crop.array.copy(order="K")), crop.grid)
 
 
 def make_scene(crop: Volume, shape: Shape, step: float, probability: Volume | None = None) -> Scene:
@@ -30,68 +40,51 @@ class TrainedStage:
     stage: Stage
     step: float
     model: LinearModel
-    appearance: Arrays
+    state: Arrays
 
-    def iterate(
-        self, scene: Scene, start: FitState, constraints: Constraints
-    ) -> Iterator[FitState]:
-        appearance, optimizer = self.stage.appearance, self.stage.optimizer
-        if "voxelwise" in appearance.capabilities:
-            probability = appearance.classify(self.appearance, scene, start.shape)
-            scene = replace(scene, probability=guard.checked_probability(appearance, probability))
-        posterior = "posterior" in appearance.capabilities
-        problem = Problem(self.model, partial(self.score, scene), self.step, constraints, posterior)
-        state = None
-        for state in optimizer.iterate(problem, start):
-            guard.checked_fit(optimizer, state, len(start.shape.points))
-            yield replace(state, probability=scene.probability)
-        if state is None:
-            raise guard.fault(optimizer, "no state at all")
-
-    def score(self, scene: Scene, shape: Shape, reach: int) -> Array:
-        appearance = self.stage.appearance
-        scores = appearance.score(self.appearance, scene, shape, reach)
-        return guard.checked_array(appearance, "scores", scores, (len(shape.points), 2 * reach + 1))
+    def apply(self, scene: Scene, start: FitState) -> FitState:
+        stage, landmarks = self.stage, len(start.shape.points)
+        end = guard.checked_fit(stage, stage.apply(self.state, scene, self.model, start), landmarks)
+        if end.probability is not None and end.probability is not start.probability:
+            guard.checked_probability(stage, end.probability)
+        return replace(end, probability=end.probability or start.probability)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """Where the stages ended."""
+class Fitting:
+    """A fit, as far as its stages have run. It keeps their work, so that the last can be redone."""
 
-    state: FitState
-    scenes: tuple[Scene, ...]
-    """What each stage saw, with the probability that it left."""
-    shapes: tuple[Shape, ...]
-    """After each stage."""
-    iterations: tuple[int, ...]
+    crop: Volume
+    start: FitState
+    states: tuple[FitState, ...] = ()
+    scenes: tuple[Scene, ...] = ()
 
-    @cached_property
-    def surroundings(self) -> Surroundings:
-        coarse, fine = self.scenes[0].image, self.scenes[-1].image
-        return Surroundings.of(self.state.shape, fine=fine, coarse=coarse)
+    @property
+    def state(self) -> FitState:
+        return (self.start, *self.states)[-1]
 
+    def through(self, stages: Sequence[TrainedStage], constraints: Constraints) -> "Fitting":
+        """With further stages run."""
+        fitting = self
+        for stage in stages:
+            start = replace(fitting.state, constraints=constraints, iterations=1)
+            if fitting.scenes and fitting.scenes[-1].step == stage.step:
+                scene = fitting.scenes[-1]
+            else:
+                scene = make_scene(self.crop, start.shape, stage.step, start.probability)
+            end = stage.apply(scene, start)
+            scenes = (*fitting.scenes, replace(scene, probability=end.probability))
+            fitting = replace(fitting, states=(*fitting.states, end), scenes=scenes)
+        return fitting
 
-def run_stages(
-    stages: Sequence[TrainedStage],
-    crop: Volume,
-    start: FitState,
-    constraints: Constraints,
-    *,
-    before_last: Constraints | None = None,
-) -> Fit:
-    """`before_last`, if given, constrains every stage but the last instead."""
-    state, scene, scenes, shapes, iterations = start, None, [], [], []
-    for stage in stages:
-        if scene is None or scene.step != stage.step:
-            scene = make_scene(crop, state.shape, stage.step)
-        iterations.append(0)
-        held = constraints if before_last is None or stage is stages[-1] else before_last
-        for latest in stage.iterate(replace(scene, probability=state.probability), state, held):
-            state = latest
-            iterations[-1] += 1
-        scenes.append(replace(scene, probability=state.probability))
-        shapes.append(state.shape)
-    return Fit(state, tuple(scenes), tuple(shapes), tuple(iterations))
+    def before_last(self) -> "Fitting":
+        return replace(self, states=self.states[:-1], scenes=self.scenes[:-1])
+
+    def finished(self, stages: Sequence[TrainedStage], mask: Volume, scan: Grid) -> Fit:
+        """As a quality estimator sees it."""
+        score = partial(stages[-1].stage.score, stages[-1].state, self.scenes[-1])
+        invariant = all(it.stage.can("grey-invariant") for it in stages)
+        return Fit(mask, scan, self.states, self.scenes, stages[0].model, score, invariant)
 
 
 def starts(

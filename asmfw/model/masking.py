@@ -7,14 +7,14 @@ from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
-from asmfw.model.corrections import corrected, split, with_drawn_slices
+from asmfw.model.corrections import corrected, with_drawn_slices
 
 
 def make_mask(
     shape: Shape, probability: Volume | None, grid: Grid, constraints: Constraints
 ) -> Volume:
     """A block of `grid`: the inside of the shape, or else where `probability` is over a half."""
-    if probability is not None and (corrections := split(constraints, shape)[1]):
+    if probability is not None and (corrections := shape.topology.split(constraints)[1]):
         probability = corrected(probability, corrections)
     extent = (
         shape.points

@@ -2,42 +2,53 @@
 
 import zipfile
 import zlib
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from asmfw.arrays import Array, Arrays
+from asmfw import io
+from asmfw.arrays import Array, Arrays, group, joined
 from asmfw.errors import InputError, PluginError, about
+from asmfw.geometry.grid import MIRROR, transform
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
-from asmfw.geometry.surface import Surface
-from asmfw.geometry.topology import Topology
-from asmfw.geometry.tubes.rings import Rings
 from asmfw.limits import MAX_LANDMARKS, check_limit
 from asmfw.model.archive import read_archive, write_archive
+from asmfw.model.case_table import named_cases, write_cases
+from asmfw.model.contents import ModelContents, TrainingShape, principal_components
 from asmfw.model.fitting import TrainedStage
-from asmfw.model.model import Model, TrainingShape
 from asmfw.plugin.recipe_file import from_table, to_table
 from asmfw.plugin.registry import registry
 
-FORMAT_VERSION = 1
-_TOPOLOGIES: dict[str, type[Topology]] = {"surface": Surface, "rings": Rings}
+FORMAT_VERSION = 2
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, ValueError, TypeError, AttributeError)
 
 
-def write_model(model: Model, path: str | PathLike[str]) -> None:
-    mean = model.shape_model.mean
+def table_path(path: str | PathLike[str]) -> Path:
+    """Where the ids, subjects and covariates of the model at `path` are kept."""
+    return Path(f"{Path(path)}.cases.csv")
+
+
+def write_model(model: ModelContents, path: Path, *, overwrite: bool = False) -> None:
+    mean, cases = model.shape_model.mean, model.training
     linear = list(dict.fromkeys([model.shape_model, *(stage.model for stage in model.stages)]))
-    shapes = np.reshape([case.shape.points for case in model.training], (-1, *mean.points.shape))
+    poses = [
+        MIRROR @ it if case.mirror else it
+        for case, it in zip(cases, model.alignment[1], strict=True)
+    ]
     groups: dict[str, Arrays] = {
         "topology": mean.topology.to_arrays(),
-        "training": {"points": shapes, "poses": model.alignment[1]},
+        "training": {
+            "points": np.reshape([case.shape.points for case in cases], (-1, *mean.points.shape)),
+            "poses": np.reshape(poses, (-1, 4, 4)),
+        },
         "correspondence": model.correspondence,
         "calibration": model.calibration,
         **{f"initializers/{n}": state for n, state in enumerate(model.initializers)},
-        **{f"appearances/{n}": stage.appearance for n, stage in enumerate(model.stages)},
+        **{f"stages/{n}": stage.state for n, stage in enumerate(model.stages)},
         **{
             f"shape_models/{n}": {
                 "mean": it.mean.points,
@@ -47,101 +58,150 @@ def write_model(model: Model, path: str | PathLike[str]) -> None:
             for n, it in enumerate(linear)
         },
     }
-    names = [plugin.name for plugin in model.recipe.plugins()] if model.recipe else []
-    installed = registry().plugins
+    subjects: dict[str, int] = {}
+    plugins: list[Any] = [mean.topology, *(model.recipe.plugins() if model.recipe else ())]
     attributes = {
         "asmfw_model": FORMAT_VERSION,
         "topology": mean.topology.kind,
         "recipe": model.recipe and to_table(model.recipe),
-        "plugins": {
-            name: {key: getattr(installed.get(name), key, "") for key in ("package", "version")}
-            for name in names
-        },
+        "plugins": {plugin.name: _origin(plugin) for plugin in plugins},
         "cases": [
-            {key: value for key, value in vars(case).items() if key != "shape"}
-            for case in model.training
+            {
+                "group": subjects.setdefault(case.subject, len(subjects)),
+                "mirror": case.mirror,
+                "cleaning": case.cleaning,
+            }
+            for case in cases
         ],
         "stages": [{"step": it.step, "shape_model": linear.index(it.model)} for it in model.stages],
     }
-    arrays = {
-        f"{group}/{name}": np.asarray(array)
-        for group, members in groups.items()
-        for name, array in members.items()
-    }
-    write_archive(Path(path), attributes, arrays)
+    # The model takes its place only once its table has.
+    with io.atomic_path(path) as temporary:
+        write_archive(temporary, attributes, joined(groups))
+        write_cases(table_path(path), cases, overwrite=overwrite)
 
 
-def read_model(path: str | PathLike[str]) -> Model:
+def read_model(path: Path) -> ModelContents:
     with about(str(path)):
         try:
-            return _assemble(*read_archive(Path(path)))
+            attributes, arrays = read_archive(path)
+            if (version := attributes["asmfw_model"]) > FORMAT_VERSION:
+                raise InputError("it was written by a later asmfw. Upgrade asmfw to open it.")
+            model = (_from_format_1 if version == 1 else _assemble)(attributes, arrays)
         except OSError as error:
             raise InputError(f"it cannot be read: {error.strerror}.") from None
         except InputError:
             raise
         except _DAMAGE as error:
             raise InputError(f"it is damaged, or is not an asmfw model ({error}).") from None
+    if version > 1 and model.training and table_path(path).exists():
+        return replace(model, training=named_cases(table_path(path), model.training))
+    return model
 
 
-def _assemble(attributes: dict[str, Any], arrays: dict[str, Array]) -> Model:
-    if attributes["asmfw_model"] > FORMAT_VERSION:
-        raise InputError("it was written by a later asmfw. Upgrade asmfw to open it.")
-    _require_plugins(attributes["plugins"])
+def _from_format_1(attributes: dict[str, Any], arrays: dict[str, Array]) -> ModelContents:
+    """It named its cases itself, held mirrored ones reflected, and had no principal components."""
+    arrays = {key.replace("appearances/", "stages/"): array for key, array in arrays.items()}
+    rows, stored = attributes["cases"], arrays["training/points"]
+    pairs = zip(rows, stored, strict=True)
+    arrays["training/points"] = np.array(
+        [transform(MIRROR, it) if row["mirror"] else it for row, it in pairs]
+    )
+    model = _assemble(attributes | {"cases": [row | {"group": 0} for row in rows]}, arrays)
+    cases = tuple(
+        replace(case, id=row["id"], subject=row["subject"], covariates=row["covariates"])
+        for case, row in zip(model.training, rows, strict=True)
+    )
+    return (
+        replace(model, training=cases, shape_model=principal_components(cases)) if cases else model
+    )
 
-    def group(name: str) -> Arrays:
-        prefix = f"{name}/"
-        return {
-            key.removeprefix(prefix): it for key, it in arrays.items() if key.startswith(prefix)
-        }
 
-    topology = _TOPOLOGIES[attributes["topology"]].from_arrays(group("topology"))
+def _assemble(attributes: dict[str, Any], arrays: dict[str, Array]) -> ModelContents:
+    origins = attributes["plugins"]
+    for name, origin in origins.items():
+        _require_plugin(name, origin)
+
+    def state(plugin: Any, name: str) -> Arrays:
+        return _migrated(
+            plugin, group(arrays, name), origins.get(plugin.name, {}).get("state_version", 1)
+        )
+
+    topology_class = registry().find(attributes["topology"], "topology").plugin
+    topology = topology_class.from_arrays(state(topology_class, "topology"))
     landmarks = len(arrays["shape_models/0/mean"])
     check_limit("landmarks", landmarks, MAX_LANDMARKS)
-    if isinstance(topology, Rings) and topology.count * topology.points != landmarks:
-        raise ValueError("its rings do not match its landmarks")
-    if topology.faces.min() < 0 or topology.faces.max() >= landmarks:
-        raise ValueError("its faces do not match its landmarks")
-
-    def shape(points: Array) -> Shape:
-        return Shape(points.reshape(landmarks, 3), topology)
+    if not topology.joins(landmarks):
+        raise ValueError("its topology does not match its landmarks")
 
     linear = {}
     for number in {0, *(stage["shape_model"] for stage in attributes["stages"])}:
-        stored = group(f"shape_models/{number}")
+        stored = group(arrays, f"shape_models/{number}")
+        mean = Shape(stored["mean"].reshape(landmarks, 3), topology)
         basis = stored["basis"].reshape(len(stored["variances"]), 3 * landmarks).T
-        linear[number] = LinearModel(shape(stored["mean"]), basis, stored["variances"])
-    recipe = attributes["recipe"] and from_table(attributes["recipe"])
-    stages = tuple(
-        TrainedStage(
-            recipe.stages[n], it["step"], linear[it["shape_model"]], group(f"appearances/{n}")
+        linear[number] = LinearModel(mean, basis, stored["variances"])
+
+    sides = {False: topology, True: topology.reflected()}
+    cases = tuple(
+        TrainingShape(
+            f"case_{n + 1:03}",
+            f"subject_{row['group'] + 1:03}",
+            Shape(points.reshape(landmarks, 3), sides[row["mirror"]]),
+            row["mirror"],
+            cleaning=tuple(row["cleaning"]),
         )
-        for n, it in enumerate(attributes["stages"])
+        for n, (row, points) in enumerate(
+            zip(attributes["cases"], arrays["training/points"], strict=True)
+        )
     )
-    training = tuple(
-        TrainingShape(**case | {"shape": shape(points), "cleaning": tuple(case["cleaning"])})
-        for case, points in zip(attributes["cases"], arrays["training/points"], strict=True)
-    )
-    initializers = tuple(
-        group(f"initializers/{n}") for n in range(len(recipe.initializers) if stages else 0)
-    )
-    return Model(
-        linear[0],
-        recipe,
-        training,
-        group("correspondence"),
-        initializers,
-        stages,
-        group("calibration"),
+    if not attributes["recipe"]:
+        return ModelContents(linear[0], training=cases)
+    recipe = from_table(attributes["recipe"])
+    model = ModelContents(linear[0], recipe, cases, state(recipe.correspondence, "correspondence"))
+    if not attributes["stages"]:
+        return model
+    return replace(
+        model,
+        initializers=tuple(
+            state(it, f"initializers/{n}") for n, it in enumerate(recipe.initializers)
+        ),
+        stages=tuple(
+            TrainedStage(
+                stage, it["step"], linear[it["shape_model"]], state(stage.learner, f"stages/{n}")
+            )
+            for n, (stage, it) in enumerate(zip(recipe.stages, attributes["stages"], strict=True))
+        ),
+        calibration=state(recipe.quality, "calibration"),
     )
 
 
-def _require_plugins(origins: dict[str, dict[str, str]]) -> None:
-    for name, origin in origins.items():
-        if name not in registry().plugins:
-            remedy = "Pass its class to asmfw.register() first."
-            if origin["package"]:
-                remedy = (
-                    f"Install the package {origin['package']} ({origin['version']} trained it)."
-                )
-            broken = registry().notes()
-            raise PluginError(f"it needs the plugin '{name}', which is missing. {remedy}{broken}")
+def _origin(plugin: Any) -> dict[str, Any]:
+    entry = registry().plugins.get(plugin.name)
+    package, version = (entry.package, entry.version) if entry else ("", "")
+    return {"package": package, "version": version, "state_version": plugin.state_version}
+
+
+def _require_plugin(name: str, origin: dict[str, Any]) -> None:
+    package = f"the package {origin['package']} ({origin['version']} trained it)"
+    if (entry := registry().plugins.get(name)) is None:
+        remedy = (
+            f"Install {package}."
+            if origin["package"]
+            else "Pass its class to asmfw.register() first."
+        )
+        raise PluginError(
+            f"it needs the plugin '{name}', which is missing. {remedy}{registry().notes()}"
+        )
+    if origin.get("state_version", 1) > entry.plugin.state_version:
+        remedy = f"Upgrade {package if origin['package'] else 'the plugin'}."
+        raise PluginError(f"a later version of the plugin '{name}' wrote its state. {remedy}")
+
+
+def _migrated(plugin: Any, state: Arrays, version: int) -> Arrays:
+    try:
+        return state if version == plugin.state_version else plugin.migrate(state, version)
+    except NotImplementedError:
+        raise PluginError(
+            f"it holds version {version} of the state of the plugin '{plugin.name}', which now "
+            f"reads only version {plugin.state_version}. Install the earlier one, or train again."
+        ) from None

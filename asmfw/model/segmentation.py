@@ -10,6 +10,7 @@ import numpy as np
 
 from asmfw import io
 from asmfw.arrays import Array
+from asmfw.display import Displayed
 from asmfw.errors import InputError
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.shape import Shape
@@ -17,7 +18,7 @@ from asmfw.geometry.volume import Volume
 
 
 @dataclass(frozen=True, eq=False)
-class Segmentation:
+class Segmentation(Displayed):
     """All in the scan's own coordinates, also for a case that was mirrored."""
 
     status: Literal["ok", "review", "absent"]
@@ -48,8 +49,3 @@ class Segmentation:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the mask, as NIfTI, NRRD or MetaImage."""
         io.write_volume(self.mask, path)
-
-    def _repr_html_(self) -> str:
-        from asmfw.report.notebook import segmentation_html
-
-        return segmentation_html(self)

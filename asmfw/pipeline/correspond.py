@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from asmfw import io
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
 from asmfw.fingerprint import random_stream
 from asmfw.geometry.shape import Shape
 from asmfw.limits import MAX_LANDMARKS, check_limit
-from asmfw.model.model import TrainingShape
+from asmfw.model.contents import TrainingShape
 from asmfw.parallel.run import Run
 from asmfw.pipeline.filter import Filter
 from asmfw.plugin import guard
 from asmfw.plugin.interfaces import CorrespondenceMethod
+from asmfw.plugin.recipe import topology_of
 from asmfw.plugin.values import Correspondence
 from asmfw.training.cases import TrainingCase
 from asmfw.training.folds import subject_names
@@ -29,6 +31,9 @@ class CheckedCase:
     cleaning: tuple[str, ...]
     voxel: float | None
     """The image's finest spacing, if there is an image."""
+    key: str
+    """A digest of all its files and settings."""
+    label_digest: str
 
 
 def training_shapes(
@@ -36,7 +41,15 @@ def training_shapes(
 ) -> tuple[TrainingShape, ...]:
     rows = [case.reference.case for case in cases]
     return tuple(
-        TrainingShape(row.id, subject, shape, row.mirror, row.covariates, case.cleaning)
+        TrainingShape(
+            row.id,
+            subject,
+            shape.mirrored() if row.mirror else shape,
+            row.mirror,
+            row.covariates,
+            case.cleaning,
+            case.label_digest,
+        )
         for case, row, subject, shape in zip(cases, rows, subject_names(rows), shapes, strict=True)
     )
 
@@ -45,17 +58,19 @@ def check_cases(
     cases: Sequence[Case], run: Run, *, parts: int, method: CorrespondenceMethod
 ) -> list[CheckedCase]:
     """Read every case, so that a bad one stops the work before it is long."""
-    return run.map("reading cases")(partial(_check_case, parts, method), cases)
+    closed = topology_of(method).closed
+    return run.map("reading cases")(partial(_check_case, parts, method, closed, len(cases)), cases)
 
 
-def _check_case(parts: int, method: CorrespondenceMethod, case: Case) -> CheckedCase:
-    reference = TrainingCase(case, parts)
+def _check_case(
+    parts: int, method: CorrespondenceMethod, closed: bool, cases: int, case: Case
+) -> CheckedCase:
+    reference = TrainingCase(case, parts, closed).opened()
     reference.drawn()
     reference.prompt()
-    solid = method.topologies[0] == "surface"
-    cleaning = (*(reference.cleaning() if solid else ()), *method.cleaning(reference))
-    voxel = None if case.image is None else float(reference.crop(solid=solid).spacing.min())
-    return CheckedCase(reference, cleaning, voxel)
+    cleaning = (*(reference.cleaning() if closed else ()), *method.cleaning(reference))
+    voxel = None if case.image is None else float(reference.crop().spacing.min())
+    return CheckedCase(reference.keeping(cases), cleaning, voxel, case.key(), io.digest(case.label))
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +101,7 @@ class Correspond(Filter[Landmarked]):
         if len(cohort) < 2:
             raise InputError(f"case {cohort[0].id} is the only one. Training needs two or more.")
         cases = check_cases(cohort, run, parts=self.parts, method=method)
-        labels = [case.reference for case in cases]
+        labels = [case.reference.without_crop() for case in cases]
         found = method.fit(labels, run.map("placing landmarks"), random_stream(self.random_state))
         found = guard.checked_correspondence(method, found, len(labels))
         check_limit("landmarks", len(found.shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")

@@ -1,7 +1,8 @@
 """The filters that train a model and apply it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,16 @@ import numpy as np
 from asmfw import io
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
+from asmfw.model.contents import principal_components
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
-from asmfw.model.trust.calibration import calibrate
 from asmfw.parallel.run import Run
 from asmfw.pipeline.correspond import Correspond, Landmarked, training_shapes
 from asmfw.pipeline.filter import Filter, output_of
-from asmfw.plugin.interfaces import Initializer
-from asmfw.plugin.recipe import Recipe, Stage
+from asmfw.plugin.interfaces import Initializer, QualityEstimator, Transform
+from asmfw.plugin.recipe import Recipe, usual_quality
+from asmfw.plugin.stage import Stage
+from asmfw.training.calibration import calibrate
 from asmfw.training.learning import Trainer
 
 
@@ -42,57 +45,45 @@ class Learn(Filter[Model]):
     stages: Sequence[Stage]
     initializers: Sequence[Initializer] = ()
     mask: Any = "surface"
-    rehearsals: int = 0
+    calibration_fits: int = 0
     name: str = "custom"
     description: str = ""
     random_state: int = 0
+    transforms: Sequence[Transform] | None = None
+    quality: QualityEstimator = field(default_factory=usual_quality)
+    rehearsals: int | None = None
+    """Another name for `calibration_fits`."""
 
     def generate(self, run: Run) -> Model:
         landmarked = output_of(self.shapes)
         cases, shapes = landmarked.cases, landmarked.correspondence.shapes
+        settings = {name: getattr(self, name) for name in _SHARED}
         recipe = Recipe(
-            landmarked.method,
-            tuple(self.initializers),
-            tuple(self.stages),
-            self.name,
-            self.description,
-            landmarked.parts,
-            self.mask,
-            self.rehearsals,
+            landmarked.method, parts=landmarked.parts, rehearsals=self.rehearsals, **settings
         )
-        trainer = Trainer(
-            recipe, [it.reference for it in cases], shapes, run.map, self.random_state
-        )
+        training = training_shapes(cases, shapes)
         model = Model(
-            trainer.shape_model(recipe.stages[0].shape),
-            recipe,
-            training_shapes(cases, shapes),
-            landmarked.correspondence.state,
+            principal_components(training), recipe, training, landmarked.correspondence.state
         )
-        voxels = [case.voxel for case in cases if case.voxel is not None]
-        if not voxels:
+        if cases[0].voxel is None:
             return model
-        stages = trainer.stages(float(np.median(voxels)))
+        references, keys = [it.reference for it in cases], [it.key for it in cases]
+        trainer = Trainer(recipe, references, shapes, run, self.random_state, keys)
+        stages = trainer.stages(np.array([case.voxel for case in cases]))
         return replace(
             model,
             stages=stages,
-            calibration=calibrate(trainer, stages),
+            calibration=trainer.resumed("calibration", partial(calibrate, trainer, stages)),
             initializers=tuple(map(trainer.initializer, recipe.initializers)),
         )
 
 
+_SHARED = {it.name for it in fields(Learn)} & {it.name for it in fields(Recipe)}
+
+
 def training_pipeline(cohort: Any, recipe: Recipe, random_state: int = 0) -> Learn:
     shapes = Correspond(cohort, recipe.correspondence, recipe.parts, random_state)
-    return Learn(
-        shapes,
-        recipe.stages,
-        recipe.initializers,
-        recipe.mask,
-        recipe.rehearsals,
-        recipe.name,
-        recipe.description,
-        random_state,
-    )
+    return Learn(shapes, random_state=random_state, **{it: getattr(recipe, it) for it in _SHARED})
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ from typing import Any
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
+from asmfw.model.contents import principal_components
 from asmfw.model.model import Model
 from asmfw.parallel.run import Run
 from asmfw.pipeline.correspond import check_cases, training_shapes
@@ -40,26 +41,22 @@ class Update(Filter[Model]):
         found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
         added = guard.checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
         training = (*model.training, *training_shapes(cases, added))
-        plugins = {repr(stage.shape): stage.shape for stage in recipe.stages}
-        shapes = [case.shape for case in training]
+        plugins = {repr(stage.shape): stage.shape for stage in recipe.stages[: len(model.stages)]}
+        shapes = [case.modelled for case in training]
         linear = {key: fit_shape_model(plugin, shapes) for key, plugin in plugins.items()}
 
         stages = []
         for number, trained in enumerate(model.stages, 1):
-            appearance = trained.stage.appearance
+            stage, finest = trained.stage, min(it.step for it in model.stages)
             items = [
                 (label, shape, 0, range(1)) for label, shape in zip(labels, added, strict=True)
             ]
-            sampler = Sampler(
-                appearance, trained.step, min(it.step for it in model.stages), self.random_state
-            )
+            sampler = Sampler(stage, trained.step, finest, self.random_state)
             samples = [sample for (sample,) in run.map(f"sampling stage {number}")(sampler, items)]
-            state = guard.checked_state(appearance, appearance.update(trained.appearance, samples))
-            stages.append(
-                replace(trained, model=linear[repr(trained.stage.shape)], appearance=state)
-            )
-        first = linear[repr(recipe.stages[0].shape)]
-        return replace(model, shape_model=first, training=training, stages=tuple(stages))
+            state = guard.checked_state(stage.learner, stage.update(trained.state, samples))
+            stages.append(replace(trained, model=linear[repr(stage.shape)], state=state))
+        components = principal_components(training)
+        return replace(model, shape_model=components, training=training, stages=tuple(stages))
 
     def _cases(self) -> Cohort:
         has_stages = bool(output_of(self.model).stages)
@@ -71,7 +68,7 @@ def _updatable(model: Model) -> Recipe:
         raise InputError(
             "an imported model has no recipe to place landmarks with. Train a new one."
         )
-    learners = [model.recipe.correspondence, *(it.stage.appearance for it in model.stages)]
+    learners = [model.recipe.correspondence, *(it.stage.learner for it in model.stages)]
     unable = [plugin.name for plugin in learners if "incremental" not in plugin.capabilities]
     if model.stages:
         unable += [it.name for it in model.recipe.initializers if "trained" in it.capabilities]

@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from asmfw.arrays import Arrays
-from asmfw.errors import InputError, PluginError, suggestion
-from asmfw.geometry.topology import TopologyKind
+from asmfw.errors import InputError, suggestion
 from asmfw.plugin.source import source_digest
 
 API_VERSION = 1
@@ -32,10 +31,11 @@ class Plugin(BaseModel):
     interface: ClassVar[str]
     reference: ClassVar[str] = ""
     """The publication that it follows."""
-    topologies: ClassVar[tuple[TopologyKind, ...]] = ("surface", "rings")
-    """The shapes that it works on. A correspondence method names the one it makes."""
+    topologies: ClassVar[tuple[str, ...]] = ()
+    """The kinds of topology that it works on, with their subclasses. By default, all. A
+    correspondence method names the one it makes."""
     capabilities: ClassVar[frozenset[str]] = frozenset()
-    """Promises beyond the interface's own. Each interface lists those it knows."""
+    """Guarantees beyond the interface's own. Each interface lists those it knows."""
     state_version: ClassVar[int] = 1
     """Raise it whenever stored state would come to mean something else, as when a feature or a
     constant that the weights were fitted with changes. Then write :meth:`migrate`."""
@@ -48,10 +48,14 @@ class Plugin(BaseModel):
 
     def migrate(self, state: Arrays, version: int) -> Arrays:
         """State that was stored at an earlier `version`, as it is at this one."""
-        raise PluginError(
-            f"its plugin '{self.name}' stored version {version} of its state, which the installed "
-            f"one, at {self.state_version}, cannot use. Install the earlier one, or train again."
-        )
+        raise NotImplementedError
+
+    def can(self, capability: str) -> bool:
+        return capability in self.capabilities
+
+    def members(self) -> dict[str, "Plugin"]:
+        """The parameters that are plugins themselves."""
+        return {key: value for key, value in self if isinstance(value, Plugin)}
 
     def fingerprinted(self) -> Any:
         return [self.name, source_digest(type(self)), dict(self)]

@@ -11,7 +11,7 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.plugin.base import Plugin
-from asmfw.plugin.values import Correspondence, FitState
+from asmfw.plugin.values import Correspondence, FitState, LabelledScan, Verdict
 
 _ROUNDING = 1e-4
 
@@ -72,13 +72,36 @@ def checked_model(plugin: Plugin, model: Any, landmarks: int) -> LinearModel:
 
 
 def checked_fit(plugin: Plugin, state: Any, landmarks: int) -> FitState:
-    """An initializer's start, or an optimizer's state."""
+    """An initializer's start, or the state of an optimizer or a stage."""
     if not isinstance(state, FitState):
         raise fault(plugin, f"a {type(state).__name__} instead of a FitState")
     checked_shape(plugin, state.shape, landmarks)
     if state.confidence is not None:
         _check_shares(plugin, "confidences", state.confidence, (landmarks,))
     return state
+
+
+def checked_case(plugin: Plugin, case: Any, landmarks: int) -> LabelledScan:
+    """A transform's."""
+    if not isinstance(case, LabelledScan):
+        raise fault(plugin, f"a {type(case).__name__} instead of a LabelledScan")
+    checked_shape(plugin, case.shape, landmarks)
+    checked_array(plugin, "an image", case.image.array, case.image.grid.shape)
+    return case
+
+
+def checked_verdict(plugin: Plugin, verdict: Any, landmarks: int) -> Verdict:
+    if not isinstance(verdict, Verdict):
+        raise fault(plugin, f"a {type(verdict).__name__} instead of a Verdict")
+    if isinstance(verdict.reasons, str):
+        raise fault(plugin, "one text instead of a list of reasons")
+    checked_array(plugin, "a score", verdict.score, ())
+    for dice in (verdict.dice, *(verdict.interval or ())):
+        if dice is not None:
+            _check_shares(plugin, "a Dice", dice, ())
+    if verdict.uncertainty is not None:
+        checked_array(plugin, "uncertainties", verdict.uncertainty, (landmarks,))
+    return verdict
 
 
 def checked_probability(plugin: Plugin, probability: Any) -> Volume:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pluggy
 
+from asmfw.geometry.topology import Topology
 from asmfw.plugin.base import Plugin
 
 hookspec = pluggy.HookspecMarker("asmfw")
@@ -15,8 +16,8 @@ hookimpl = pluggy.HookimplMarker("asmfw")
 
 
 @hookspec
-def asmfw_plugins() -> Iterable[type[Plugin]]:
-    """The plugin classes that the package offers."""
+def asmfw_plugins() -> Iterable[type[Plugin] | type[Topology]]:
+    """The plugin and topology classes that the package offers."""
     raise NotImplementedError
 
 

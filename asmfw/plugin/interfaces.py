@@ -1,10 +1,11 @@
-"""The five things that a plugin can be. Coordinates are LPS millimetres throughout."""
+"""The interfaces but Stage and Topology. Coordinates are LPS millimetres throughout."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
+from pydantic import Field
 
 from asmfw.arrays import Array, Arrays
 from asmfw.geometry.linear_model import LinearModel
@@ -13,7 +14,18 @@ from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.parallel.run import Map
 from asmfw.plugin.base import Plugin
-from asmfw.plugin.values import Correspondence, Example, FitState, Label, Problem, Scene
+from asmfw.plugin.values import (
+    CalibrationFit,
+    Correspondence,
+    Example,
+    Fit,
+    FitState,
+    Label,
+    LabelledScan,
+    Problem,
+    Scene,
+    Verdict,
+)
 
 
 class CorrespondenceMethod(Plugin):
@@ -24,6 +36,7 @@ class CorrespondenceMethod(Plugin):
     """
 
     interface: ClassVar[str] = "correspondence"
+    topologies: ClassVar[tuple[str, ...]] = ("surface",)
 
     @abstractmethod
     def fit(self, labels: Sequence[Label], map: Map, rng: np.random.Generator) -> Correspondence:
@@ -136,7 +149,40 @@ class Initializer(Plugin):
         raise NotImplementedError
 
 
-INTERFACES: dict[str, type[Plugin]] = {
-    interface.interface: interface
-    for interface in (CorrespondenceMethod, ShapeModel, AppearanceModel, Optimizer, Initializer)
-}
+class Transform(Plugin):
+    """Makes another training example from one."""
+
+    interface: ClassVar[str] = "transform"
+
+    probability: float = Field(1.0, ge=0, le=1)
+    """The share of the augmented copies that it changes."""
+
+    @abstractmethod
+    def apply(self, case: LabelledScan, rng: np.random.Generator) -> LabelledScan:
+        """A changed copy, whose landmarks and mask are still true of its image."""
+
+
+class QualityEstimator(Plugin):
+    """Says how far a result can be trusted, without its label."""
+
+    interface: ClassVar[str] = "quality"
+
+    @abstractmethod
+    def features(self, fit: Fit) -> Arrays:
+        """What there is to learn from one fit. It is all that :meth:`fit` sees of it."""
+
+    @abstractmethod
+    def fit(self, labels: Sequence[CalibrationFit], fits: Sequence[CalibrationFit]) -> Arrays:
+        """The learned state.
+
+        Parameters
+        ----------
+        labels
+            Each training label, posing as a perfect fit of one stage.
+        fits
+            As many as the recipe's ``calibration_fits``, which may be none.
+        """
+
+    @abstractmethod
+    def judge(self, state: Arrays, fit: Fit) -> Verdict:
+        """The verdict on a new fit."""

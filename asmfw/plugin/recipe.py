@@ -1,59 +1,37 @@
-"""A recipe: a correspondence method, initializers, and the stages of a fit."""
+"""A recipe: all the plugins that train a model and fit it."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, InitVar, dataclass, field
+from typing import Any, Literal
 
 from asmfw.errors import InputError
+from asmfw.geometry.topology import Topology
 from asmfw.plugin.base import Plugin
-from asmfw.plugin.interfaces import (
-    AppearanceModel,
-    CorrespondenceMethod,
-    Initializer,
-    Optimizer,
-    ShapeModel,
-)
+from asmfw.plugin.interfaces import CorrespondenceMethod, Initializer, QualityEstimator, Transform
+from asmfw.plugin.registry import registry
+from asmfw.plugin.stage import Stage
 
-_RESOLUTION = re.compile(r"\s*(\d+\.?\d*)\s*(mm|voxels?|%)\s*", re.IGNORECASE)
+USUAL_QUALITY = "rules"
+_USUAL_TRANSFORMS = ("random-appearance", "random-outline", "random-pose")
 
 
-@dataclass(frozen=True)
-class Stage:
-    resolution: str
-    """"2 mm"; "4 voxels", of the training scans' finest spacing; or "5%" of the mean shape's
-    radius, though never under three quarters of a voxel."""
-    shape: ShapeModel
-    appearance: AppearanceModel
-    optimizer: Optimizer
-
-    def __post_init__(self) -> None:
-        self.step(voxel=1.0, radius=1.0)
-
-    def step(self, *, voxel: float, radius: float) -> float:
-        """The resolution in millimetres."""
-        match = _RESOLUTION.fullmatch(str(self.resolution))
-        if match is None or float(match[1]) == 0:
-            raise InputError(
-                f"the resolution {self.resolution!r} is not like '2 mm', '4 voxels' or '5%'."
-            )
-        amount, unit = float(match[1]), match[2].lower()
-        if unit == "%":
-            return max(amount / 100 * radius, 0.75 * voxel)
-        return amount if unit == "mm" else amount * voxel
+def usual_quality() -> QualityEstimator:
+    return registry().find(USUAL_QUALITY, "quality").plugin()
 
 
-def pyramid(
-    levels: int, *, shape: ShapeModel, appearance: AppearanceModel, optimizer: Optimizer
-) -> tuple[Stage, ...]:
-    """Stages that halve the resolution down to one voxel."""
-    sizes = [2**level for level in reversed(range(levels))]
-    return tuple(Stage(f"{size} voxels", shape, appearance, optimizer) for size in sizes)
+def topology_of(method: CorrespondenceMethod) -> type[Topology]:
+    """The class of the shapes that it makes."""
+    return registry().find(method.topologies[0], "topology").plugin
+
+
+def works_on(plugin: Any, topology: type[Topology]) -> bool:
+    kinds = {getattr(base, "kind", None) for base in topology.__mro__}
+    return not plugin.topologies or not kinds.isdisjoint(plugin.topologies)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Building one checks that its plugins can work together."""
+    """The plugins that train a model and fit it. Building one checks that they work together."""
 
     correspondence: CorrespondenceMethod
     initializers: tuple[Initializer, ...]
@@ -65,37 +43,52 @@ class Recipe:
     """How many separate components make up one shape."""
     mask: Literal["surface", "probability"] = "surface"
     """Whether the mask is the fitted surface's inside, or comes from the last voxelwise stage."""
-    rehearsals: int = 0
-    """How many held-out fits calibrate the predicted quality. With none, there is no prediction."""
+    calibration_fits: int = 0
+    """How many out-of-fold fits calibrate the predicted quality. With none, there is none."""
+    transforms: tuple[Transform, ...] | None = None
+    """They make each augmented copy, in this order. By default, the built-in ones."""
+    quality: QualityEstimator = field(default_factory=usual_quality)
+    _: KW_ONLY
+    rehearsals: InitVar[int | None] = None
+    """Another name for `calibration_fits`."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "initializers", tuple(self.initializers))
-        object.__setattr__(self, "stages", tuple(self.stages))
+    def __post_init__(self, rehearsals: int | None) -> None:
+        method, topology, transforms = self.correspondence, self.topology, self.transforms
+        if transforms is None:
+            usual = (registry().find(name, "transform").plugin() for name in _USUAL_TRANSFORMS)
+            transforms = tuple(it for it in usual if works_on(it, topology))
+        vars(self).update(
+            initializers=tuple(self.initializers),
+            stages=tuple(self.stages),
+            transforms=tuple(transforms),
+            calibration_fits=self.calibration_fits if rehearsals is None else rehearsals,
+        )
         if not self.stages:
             raise InputError("a recipe needs at least one stage.")
-        method = self.correspondence
-        topology = method.topologies[0]
         for plugin in self.plugins():
-            if topology not in plugin.topologies:
+            if not works_on(plugin, topology):
                 raise InputError(
                     f"{plugin.name} works only on {' or '.join(plugin.topologies)} shapes, but "
-                    f"{method.name} makes {topology} shapes. Choose another {plugin.interface} "
-                    "plugin; `asmfw plugins` lists them."
+                    f"{method.name} makes {topology.kind} shapes. Choose another "
+                    f"{plugin.interface} plugin; `asmfw plugins` lists them."
                 )
-        if self.parts > 1 and "parts" not in method.capabilities:
+        if self.parts > 1 and not method.can("parts"):
             raise InputError(
                 f"{method.name} cannot model a shape of {self.parts} parts. "
                 "Use the correspondence registration-cssd."
             )
-        voxelwise = any("voxelwise" in stage.appearance.capabilities for stage in self.stages)
-        if self.mask == "probability" and not voxelwise:
+        if self.mask == "probability" and not any(it.can("voxelwise") for it in self.stages):
             raise InputError(
-                "the mask is to come from a probability, but no stage's appearance model gives "
-                "one. Add `--set mask=surface`."
+                "the mask is to come from a probability, but no stage gives one. "
+                "Add `--set mask=surface`."
             )
 
+    @property
+    def topology(self) -> type[Topology]:
+        return topology_of(self.correspondence)
+
     def plugins(self) -> Iterator[Plugin]:
-        yield self.correspondence
-        yield from self.initializers
-        for stage in self.stages:
-            yield from (stage.shape, stage.appearance, stage.optimizer)
+        """All of them, with those that make up a stage."""
+        listed = (*self.initializers, *self.stages, *(self.transforms or ()))
+        for plugin in (self.correspondence, *listed, self.quality):
+            yield from (plugin, *plugin.members().values())

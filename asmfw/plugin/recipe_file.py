@@ -11,35 +11,37 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from asmfw.errors import InputError, about, suggestion
 from asmfw.plugin.base import Plugin, explain
-from asmfw.plugin.recipe import Recipe, Stage
+from asmfw.plugin.recipe import USUAL_QUALITY, Recipe
 from asmfw.plugin.registry import registry
+from asmfw.plugin.stage import ASMStage, Stage
 
 RecipeSource: TypeAlias = Recipe | str | PathLike[str]
 Table: TypeAlias = dict[str, Any]
 
 _STAGE_ROLES = ("shape", "appearance", "optimizer")
-_ROLES = ("correspondence", *_STAGE_ROLES)
+_SINGLE = ("correspondence", "quality")
+_LISTED = {"initializers": "initializer", "transforms": "transform", "stages": "stage"}
+_SEARCH = ASMStage.name
 
 
-class _StageTable(BaseModel):
+class _RecipeTable(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    resolution: str | None = None
-    shape: Table | str = {}
-    appearance: Table | str = {}
-    optimizer: Table | str = {}
-
-
-class _RecipeTable(_StageTable):
     name: str = "custom"
     description: str = ""
     extends: str | None = None
     parts: int = Field(1, ge=1)
     mask: Literal["surface", "probability"] = "surface"
-    rehearsals: int = Field(0, ge=0)
+    calibration_fits: int = Field(0, ge=0)
     correspondence: Table | str = {}
+    quality: Table | str = {}
     initializers: list[Table | str] = []
+    transforms: list[Table | str] = []
     stages: list[Table] = []
+    resolution: str | None = None
+    shape: Table | str = {}
+    appearance: Table | str = {}
+    optimizer: Table | str = {}
 
 
 def load_recipe(source: RecipeSource, settings: Mapping[str, Any] | None = None) -> Recipe:
@@ -54,6 +56,8 @@ def load_recipe(source: RecipeSource, settings: Mapping[str, Any] | None = None)
         table = to_table(source) if isinstance(source, Recipe) else _read(source, Path(), ())
         table = _spelt_out(table)
         for key, value in (settings or {}).items():
+            if key.strip().startswith("transforms.") and "transforms" not in table:
+                table["transforms"] = to_table(from_table(table))["transforms"]
             _set(table, key.strip().split("."), value)
             table = _spelt_out(table)
         return from_table(table)
@@ -78,39 +82,52 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
 def to_table(recipe: Recipe) -> Table:
     """The recipe as JSON values, with every default spelt out."""
 
-    def describe(plugin: Plugin) -> Table:
-        return {"plugin": plugin.name, **plugin.model_dump(mode="json")}
+    def describe(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return list(map(describe, value))
+        if not isinstance(value, Plugin):
+            return value
+        members = {key: describe(member) for key, member in value.members().items()}
+        return {"plugin": value.name} | value.model_dump(mode="json", exclude={*members}) | members
 
-    return {
-        **vars(recipe),
-        "correspondence": describe(recipe.correspondence),
-        "initializers": [describe(initializer) for initializer in recipe.initializers],
-        "stages": [
-            vars(stage) | {role: describe(getattr(stage, role)) for role in _STAGE_ROLES}
-            for stage in recipe.stages
-        ],
-    }
+    return {key: describe(value) for key, value in vars(recipe).items()}
+
+
+def to_toml(recipe: Recipe) -> str:
+    """A file that gives the same recipe, and extends no other."""
+    import tomli_w
+
+    def given(value: Any) -> Any:  # TOML has no null.
+        if isinstance(value, dict):
+            return {key: given(it) for key, it in value.items() if it is not None}
+        return list(map(given, value)) if isinstance(value, list) else value
+
+    return tomli_w.dumps(given(to_table(recipe)))
 
 
 def from_table(table: Table) -> Recipe:
     table = _spelt_out(table)
-    stages = [
-        Stage(stage["resolution"], *(_build(stage[role], role) for role in _STAGE_ROLES))
-        for stage in table.pop("stages")
-    ]
-    return Recipe(
-        _build(table.pop("correspondence"), "correspondence"),
-        tuple(_build(choice, "initializer") for choice in table.pop("initializers")),
-        tuple(stages),
-        **table,
-    )
+    for key in _SINGLE:
+        table[key] = _build(table[key], key)
+    for key in table.keys() & _LISTED:
+        table[key] = tuple(_build(choice, _LISTED[key]) for choice in table[key])
+    return Recipe(**table)
+
+
+def _class_of(choice: Table, interface: str) -> Any:
+    if "plugin" not in choice:
+        raise InputError(f'no {interface} plugin is named. Add {interface} = "NAME".')
+    return registry().find(str(choice["plugin"]), interface).plugin
 
 
 def _build(choice: Table, interface: str) -> Any:
-    parameters = dict(choice)
-    if "plugin" not in parameters:
-        raise InputError(f'no {interface} plugin is named. Add {interface} = "NAME".')
-    return registry().find(str(parameters.pop("plugin")), interface).plugin(**parameters)
+    plugin = _class_of(choice, interface)
+    parameters = {key: value for key, value in choice.items() if key != "plugin"}
+    if interface == "stage":
+        for role in (it for it in _STAGE_ROLES if it in plugin.model_fields):
+            if parameters.get(role) or plugin.model_fields[role].is_required():
+                parameters[role] = _build(parameters.get(role, {}), role)
+    return plugin(**parameters)
 
 
 def _read(source: str | PathLike[str], folder: Path, visited: tuple[Path, ...]) -> Table:
@@ -121,49 +138,62 @@ def _read(source: str | PathLike[str], folder: Path, visited: tuple[Path, ...]) 
     if path in visited:
         raise InputError(f"{path.name} extends itself.")
     try:
-        table = _validated(tomllib.loads(path.read_text(encoding="utf-8-sig")), _RecipeTable)
+        table = _validated(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path.name} is not TOML in UTF-8: {error}.") from None
     table.setdefault("name", path.stem)
     if "extends" not in table:
         return table
     base = _read(table.pop("extends"), path.parent, (*visited, path))
-    for role in set(_ROLES) & set(table):
+    for role in table.keys() & {*_SINGLE, *_STAGE_ROLES}:
         table[role] = _merged(base.get(role, {}), table[role])
     return base | table
 
 
-def _validated(table: Table, schema: type[BaseModel]) -> Table:
+def _validated(table: Table) -> Table:
+    table = {"calibration_fits" if key == "rehearsals" else key: it for key, it in table.items()}
     try:
-        return schema.model_validate(table).model_dump(exclude_unset=True)
+        return _RecipeTable.model_validate(table).model_dump(exclude_unset=True)
     except ValidationError as error:
-        raise InputError(explain(error, schema)) from None
+        raise InputError(explain(error, _RecipeTable)) from None
 
 
-def _merged(base: Table | str, change: Table | str) -> Table:
+def _merged(base: Any, change: Any) -> Table:
     """Parameters are inherited unless the plugin changes."""
-    old, new = ({"plugin": it} if isinstance(it, str) else it for it in (base, change))
+    old, new = (it if isinstance(it, dict) else {"plugin": str(it)} for it in (base, change))
     return dict(new) if new.get("plugin", old.get("plugin")) != old.get("plugin") else old | new
 
 
 def _spelt_out(table: Table) -> Table:
-    """With each stage holding its own copy of the recipe's defaults."""
-    table = _validated(copy.deepcopy(table), _RecipeTable)
-    defaults = {key: table.pop(key, {}) for key in ("resolution", *_STAGE_ROLES)}
-    stages = [_validated(stage, _StageTable) for stage in table.get("stages", [])]
-    table["stages"] = [
-        {"resolution": stage.get("resolution") or defaults["resolution"] or "1 voxel"}
-        | {role: _merged(defaults[role], stage.get(role, {})) for role in _STAGE_ROLES}
-        for stage in stages
-    ]
-    table["correspondence"] = _merged({}, table.get("correspondence", {}))
-    table["initializers"] = [_merged({}, choice) for choice in table.get("initializers", [])]
+    """With every plugin as a table, and each stage holding its own copy of the defaults."""
+    table = {"correspondence": {}, "initializers": [], "stages": []} | copy.deepcopy(table)
+    table = _validated(table)
+    defaults = {key: table.pop(key, None) or {} for key in ("resolution", *_STAGE_ROLES)}
+    table["stages"] = [_whole_stage(stage, defaults) for stage in table["stages"]]
+    table["quality"] = _merged(USUAL_QUALITY, table.get("quality", {}))
+    table["correspondence"] = _merged({}, table["correspondence"])
+    for key in table.keys() & _LISTED:
+        table[key] = [_merged({}, choice) for choice in table[key]]
     return table
+
+
+def _whole_stage(stage: Table, defaults: Table) -> Table:
+    if stage.setdefault("plugin", _SEARCH) == _SEARCH:
+        # A stage that is named as the appearance model stands in for the whole search.
+        choice = _merged(defaults["appearance"], stage.get("appearance", {}))
+        named = registry().plugins.get(str(choice.get("plugin")))
+        if named and issubclass(named.plugin, Stage):
+            stage = {key: it for key, it in stage.items() if key != "appearance"} | choice
+    stage["resolution"] = stage.get("resolution") or defaults["resolution"] or "1 voxel"
+    for role in _class_of(stage, "stage").model_fields.keys() & _STAGE_ROLES:
+        if choice := _merged(defaults[role], stage.pop(role, None) or {}):
+            stage[role] = choice
+    return stage
 
 
 def _set(table: Table, path: list[str], value: Any) -> None:
     key, rest = path[0], path[1:]
-    if key in ("stages", "initializers") and len(rest) > 1:
+    if key in _LISTED and len(rest) > 1:
         numbers = [str(number) for number in range(len(table[key]))]
         if rest[0] not in numbers:
             raise InputError(f"{key}.{rest[0]}: the {key} are numbered {', '.join(numbers)}.")
@@ -172,25 +202,42 @@ def _set(table: Table, path: list[str], value: Any) -> None:
         else:
             table[key][int(rest[0])][".".join(rest[1:])] = value
     elif key in ("resolution", *_STAGE_ROLES):
-        _set_in_stages(table["stages"], path, value)
-    elif key == "correspondence":
-        _set_in_stages([table], path, value)
-    elif key == "initializers" and isinstance(value, str) and not rest:
-        table[key] = [{"plugin": name.strip()} for name in value.split(",")]
+        role = "optimizer" if key == "appearance" else key
+        having = [it for it in table["stages"] if role in _class_of(it, "stage").model_fields]
+        _set_in_stages(having or table["stages"], path, value)
+    elif key in _SINGLE:
+        table[key] = _merged(table[key], {".".join(rest): value} if rest else value)
+    elif key in _LISTED and isinstance(value, str) and not rest:
+        table[key] = [{"plugin": name.strip()} for name in value.split(",") if name.strip()]
     else:
         table[".".join(path)] = value
 
 
 def _set_in_stages(stages: list[Table], path: list[str], value: Any) -> None:
     role, parameter = path[0], ".".join(path[1:])
-    if role not in _ROLES:
+    if role == "appearance":
         for stage in stages:
+            _as_search(stage)
+    if role not in _STAGE_ROLES:
+        for stage in stages:
+            if path == ["plugin"] and value != stage["plugin"]:
+                fields = _class_of({"plugin": value}, "stage").model_fields
+                for key in stage.keys() - fields.keys():
+                    del stage[key]
             stage[".".join(path)] = value
     elif parameter in ("", "plugin"):
         for stage in stages:
-            stage[role] = _merged(stage[role], value if isinstance(value, dict) else str(value))
+            stage[role] = _merged(stage.get(role, {}), value)
     else:
-        choices = [stage[role] for stage in stages]
-        having = [it for it in choices if parameter in type(_build(it, role)).model_fields]
+        choices = [stage.setdefault(role, {}) for stage in stages]
+        known = [(it, registry().plugins.get(str(it.get("plugin")))) for it in choices]
+        having = [it for it, entry in known if entry and parameter in entry.plugin.model_fields]
         for choice in having or choices:  # If none has it, building them says so.
             choice[parameter] = value
+
+
+def _as_search(stage: Table) -> None:
+    """Write a stage that has no appearance model as the appearance model of a search."""
+    if "appearance" not in _class_of(stage, "stage").model_fields:
+        own = {key: stage.pop(key) for key in stage.keys() - {"resolution", *_STAGE_ROLES}}
+        stage |= {"plugin": _SEARCH, "appearance": own}

@@ -7,22 +7,36 @@ from functools import cache
 from importlib import metadata
 from itertools import chain
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
 import pluggy
 
 from asmfw.errors import InputError, suggestion
-from asmfw.geometry.topology import TopologyKind
-from asmfw.plugin import hookspec
+from asmfw.geometry.topology import Topology
+from asmfw.plugin import hookspec, interfaces
 from asmfw.plugin.base import API_VERSION, Plugin
-from asmfw.plugin.interfaces import INTERFACES, Initializer
+from asmfw.plugin.stage import Stage
 
-_TOPOLOGIES = get_args(TopologyKind)
+INTERFACES: dict[str, Any] = {
+    interface.interface: interface
+    for interface in (
+        interfaces.CorrespondenceMethod,
+        interfaces.ShapeModel,
+        interfaces.AppearanceModel,
+        interfaces.Optimizer,
+        interfaces.Initializer,
+        Stage,
+        Topology,
+        interfaces.Transform,
+        interfaces.QualityEstimator,
+    )
+}
 
 
 @dataclass(frozen=True)
 class Entry:
-    plugin: type[Plugin]
+    plugin: Any
+    """A class of one of the interfaces."""
     package: str
     version: str
 
@@ -71,7 +85,7 @@ class Registry:
                 elif foreign or known.setdefault(path.stem, path) != path:
                     self.problems.append(f"{package}: the {kind} name '{path.stem}' is taken")
 
-    def add(self, plugin: type[Plugin], package: str = "", version: str = "") -> None:
+    def add(self, plugin: Any, package: str = "", version: str = "") -> None:
         if problem := self.objection(plugin):
             self.problems.append(f"{package}: {problem}")
         else:
@@ -105,18 +119,22 @@ class Registry:
 def defect(plugin: Any) -> str | None:
     """What keeps a class from being a plugin at all."""
     if not (inspect.isclass(plugin) and issubclass(plugin, tuple(INTERFACES.values()))):
-        return f"{plugin!r} is not a class of one of the five interfaces"
+        return f"{plugin!r} is not a class of one of the interfaces"
     plugin = cast(type[Plugin], plugin)
     name = getattr(plugin, "name", None)
     if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name)):
         return f"{plugin.__name__} needs a `name` of letters, digits and hyphens"
     if inspect.isabstract(plugin):
         return f"'{name}' lacks {', '.join(sorted(plugin.__abstractmethods__))}"
-    if not _words(plugin.topologies) or not set() < {*plugin.topologies} <= {*_TOPOLOGIES}:
-        return f"the topologies of '{name}' must be a tuple with some of {_TOPOLOGIES}"
+    if not _words(plugin.topologies) or not (
+        plugin.topologies or plugin.interface != "correspondence"
+    ):
+        return f"the topologies of '{name}' must be a tuple of names, such as ('surface',)"
+    if not isinstance(plugin.state_version, int):
+        return f"the state_version of '{name}' must be a whole number"
     if not _words(plugin.capabilities):
         return f"the capabilities of '{name}' must be a set of words"
-    if issubclass(plugin, Initializer) and not hasattr(plugin, "needs"):
+    if issubclass(plugin, interfaces.Initializer) and not hasattr(plugin, "needs"):
         return f"'{name}' lacks `needs`, which says what prompt it starts from"
     return None
 
@@ -138,7 +156,7 @@ def _origin(point: metadata.EntryPoint) -> tuple[str, str]:
     return (point.dist.name, point.dist.version) if point.dist else (point.name, "")
 
 
-def register(plugin: type[Plugin]) -> None:
+def register(plugin: type[Plugin] | type[Topology]) -> None:
     """Make a class from a script or notebook known by its name, in this process only."""
     if problem := registry().objection(plugin):
         raise InputError(f"{problem}.")

@@ -1,6 +1,6 @@
 """What the core hands to plugins, and what they hand back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from asmfw.arrays import Array, Arrays
 from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.grid import Grid
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
@@ -64,6 +65,23 @@ class Scene:
 
 
 @dataclass(frozen=True, eq=False)
+class LabelledScan:
+    """A training case's image and truth, as a :class:`Transform` takes and gives them."""
+
+    image: Volume
+    """A crop round the structure. It is read-only."""
+    shape: Shape
+    """The true landmarks."""
+    mask: Volume
+    """The label, perhaps on a grid of its own."""
+
+    def transformed(self, affine: Array) -> "LabelledScan":
+        """All three, moved by a 4 x 4 matrix. Nothing is resampled."""
+        image, mask = self.image.transformed(affine), self.mask.transformed(affine)
+        return LabelledScan(image, self.shape.transformed(affine), mask)
+
+
+@dataclass(frozen=True, eq=False)
 class Example:
     """A training case, or an augmented copy of one, as one stage sees it."""
 
@@ -73,7 +91,8 @@ class Example:
     mask: Volume
     """The label as given, perhaps on a grid of its own."""
     start: Shape | None = None
-    """For a "cascade" model: where earlier stages, not trained on this subject, ended."""
+    """Where earlier stages, not trained on this subject, ended. It is given to a stage that is
+    "out-of-fold", and to an appearance model that is a "cascade"."""
     share: float = 1.0
     """One over the number of examples, for a model that limits how much it samples in all."""
 
@@ -87,6 +106,10 @@ class FitState:
     confidence: Array | None = None
     """(landmarks,), from 0 to 1: how well the image supports each. A start whose mean is under
     about a half counts as not found, unless the user gave a prompt."""
+    constraints: Constraints = field(default_factory=Constraints)
+    """What the user drew, as far as the stage that receives this state is to follow it."""
+    iterations: int = 1
+    """How many it took the last stage to get here."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +124,59 @@ class Problem:
     constraints: Constraints = field(default_factory=Constraints)
     posterior: bool = False
     """Whether ``exp(score)`` is a probability, and not merely proportional to one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A finished fit, as a :class:`QualityEstimator` sees it."""
+
+    mask: Volume
+    """The result: a block of `grid`."""
+    grid: Grid
+    """The scan's."""
+    states: tuple[FitState, ...]
+    """After each stage."""
+    scenes: tuple[Scene, ...]
+    """What each stage saw, with the probability that it left."""
+    model: LinearModel
+    """The first stage's shape model."""
+    score: Callable[[Shape, int], Array]
+    """The last stage's, as in :class:`Problem`."""
+    grey_invariant: bool = False
+    """Whether every stage is."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.states[-1].shape
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationFit:
+    """A fit to a training case by an out-of-fold model, beside its label."""
+
+    features: Arrays
+    """What :meth:`QualityEstimator.features` gave."""
+    fold: int
+    dice: float
+    misses: Array
+    """(landmarks,): the distance from the true boundary, in mm."""
+    provoked: bool = False
+    """Whether its seed or its scan was spoilt, to make it fail."""
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """What a :class:`QualityEstimator` says of a fit."""
+
+    reasons: Sequence[str] = ()
+    """Why a person should look at it, each as a clause. With none, its status is "ok"."""
+    dice: float | None = None
+    """The predicted Dice."""
+    interval: tuple[float, float] | None = None
+    """Where the true Dice lies, nine times in ten."""
+    uncertainty: Array | None = None
+    """(landmarks,): the expected distance from the true boundary, in mm."""
+    score: float = 1.0
+    """About 1 for a usual fit to the right structure. It ranks the fits from several starts."""
+    improvable: bool = False
+    """Whether it is far enough below the usual to try another start."""

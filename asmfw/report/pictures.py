@@ -10,7 +10,6 @@ from skimage.measure import find_contours
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
-from asmfw.geometry.tubes.rings import Rings
 from asmfw.geometry.volume import Volume
 from asmfw.io.outputs import atomic_path
 from asmfw.report.drawing import Label, Line, Picture
@@ -39,12 +38,12 @@ def case_picture(
     masks = {"result": result.patch}
     if reference is not None and (reference := reference.trimmed()).array.any():
         masks["reference"] = reference
-    detail, topology = 1.0 if fine else _DRAFT, result.shape.topology
-    if isinstance(topology, Rings):
-        height, curve = _TUBE_HEIGHT, topology.diameters(result.shape.points)
+    detail = 1.0 if fine else _DRAFT
+    if (curve := result.shape.topology.diameters(result.shape.points)) is not None:
+        height = _TUBE_HEIGHT
         views, heights = along_tube(curve, round(detail * height))
     else:
-        height, curve = _ORGAN_HEIGHT, None
+        height = _ORGAN_HEIGHT
         views = three_planes(list(masks.values()), round(detail * height))
 
     zoom, left = height / len(views[0].middles), 0.0

@@ -11,7 +11,8 @@ from asmfw.cohort.case import Case
 from asmfw.errors import InputError, suggestion
 from asmfw.io.sources import PathLike, reading
 from asmfw.io.tables import plain_number, read_table
-from asmfw.model.model import Model, TrainingShape
+from asmfw.model.contents import TrainingShape
+from asmfw.model.model import Model
 from asmfw.stats.training import training_cases
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?", "."}
@@ -67,7 +68,10 @@ def read_covariate(cases: Sequence[TrainingShape], column: str) -> Covariate:
     known = list(dict.fromkeys(name for table in tables for name in table))
     matches = [name for name in known if name.casefold() == column.strip().casefold()]
     if not matches:
-        raise InputError(f"the training cases have no '{column}'. {suggestion(column, known)}")
+        hint = suggestion(column, known)
+        if known == ["mirror"]:
+            hint = "Put the model's .cases.csv beside it, or give the covariates in a table."
+        raise InputError(f"the training cases have no '{column}'. {hint}")
     name = column if column in matches else matches[0]
     cells = {row: table.get(name, "").strip() for row, table in enumerate(tables)}
     cells = {row: text for row, text in cells.items() if text.casefold() not in _MISSING}

@@ -51,24 +51,23 @@ def generalisation(
 ) -> Curve:
     """The mean distance, in mm, from a left-out shape to its reconstruction.
 
-    Subjects are left out in `folds` folds, and the recipe's shape model is learned from the
+    Subjects are left out in `folds` folds, and principal components are found for the
     rest. Folds stop once `most_cases` have been tested. The landmarks stay those of the whole
     cohort: to compare correspondence methods, use :func:`asmfw.evaluate`.
     """
     held_out = held_out_folds(model, "generalisation", folds, random_state)
     aligned, subjects = model.alignment[0], subjects_of(model.training)
-    learn = model.recipe.stages[0].shape.fit if model.recipe else LinearModel.from_shapes
     tested = np.zeros(len(aligned), bool)
     others: dict[int, LinearModel] = {}
     for held in held_out:
         if tested.sum() < most_cases:
-            rest = learn([aligned[row] for row in np.flatnonzero(~held)])
+            rest = LinearModel.from_shapes([aligned[row] for row in np.flatnonzero(~held)])
             others |= dict.fromkeys(np.flatnonzero(held).tolist(), rest)
             tested |= held
     counts = mode_counts(modes, min(len(rest.variances) for rest in others.values()))
     errors = np.zeros((len(aligned), len(counts)))
     for row, rest in others.items():
-        shape = model.training[row].shape
+        shape = model.training[row].modelled
         fits = [rest.truncated(count).fit(shape) for count in counts]
         errors[row] = probe_distances(fits, shape, _PROBES).mean(axis=1)
     return Curve(counts, *mean_and_interval(group_means(errors[tested], subjects[tested])))

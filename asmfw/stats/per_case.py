@@ -21,7 +21,7 @@ def case_table(model: Model) -> list[dict[str, Any]]:
     """A row for each training case: volume, a tube's measures, scores and covariates."""
     rows = []
     for case, case_scores in zip(model.training, scores(model), strict=True):
-        shape = case.shape.mirrored() if case.mirror else case.shape
+        shape = case.shape
         row = {"id": case.id, "subject": case.subject, "mirror": case.mirror}
         row |= {"volume_ml": shape.volume / 1000, **shape.topology.measures(shape.points)}
         modes = {f"mode_{n}": float(score) for n, score in enumerate(case_scores, 1)}

@@ -45,10 +45,10 @@ class PointFit:
     ) -> "PointFit":
         """`poses` (cases, 4, 4) are those of the training cases, if there are any."""
         mean = linear.mean.points - linear.mean.points.mean(axis=0)
-        is_tube = linear.mean.topology.free_axes < 3
+        has_fixed_ends = linear.mean.topology.free_axes < 3
         spread = np.ones(_POSE + len(linear.variances))
         spread[_SHIFT], spread[_TURN] = 10 * linear.mean.radius, _TURN_SD
-        spread[_SIZE], spread[_LENGTH] = _SIZE_SD, 1.0 if is_tube else 0.0
+        spread[_SIZE], spread[_LENGTH] = _SIZE_SD, 1.0 if has_fixed_ends else 0.0
         rotation, scales, origin = np.eye(3), np.ones(3), points.mean(axis=0)
         if len(poses):
             sizes = np.linalg.norm(poses[:, :3, :3], axis=1)
@@ -57,7 +57,7 @@ class PointFit:
         if landmarks is not None:
             pose = similarity(mean[landmarks], points, scale=False)
             rotation, origin = pose[:3, :3], pose[:3, 3]
-        elif is_tube:
+        elif has_fixed_ends:
             heights = (points - origin) @ rotation[:, 2]
             if np.ptp(heights) < 0.1 * linear.mean.radius:
                 raise InputError("the points lie in one slice. Give some at both ends of the tube.")

@@ -7,7 +7,8 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.fingerprint import random_stream
-from asmfw.model.model import Model, TrainingShape
+from asmfw.model.contents import TrainingShape
+from asmfw.model.model import Model
 from asmfw.training.folds import fold_numbers
 
 

@@ -1,1 +1,1 @@
-"""Learning the stages, from cases, their augmented copies and held-out fits."""
+"""Learning a model's parts, from cases, their augmented copies and out-of-fold fits."""

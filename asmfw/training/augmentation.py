@@ -7,34 +7,27 @@ from asmfw.geometry.grid import Box
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 
-_LESIONS = 0.3  # The share of copies that get one.
-
-
-def random_pose(centre: Array, rng: np.random.Generator) -> Array:
-    """A 4 x 4 matrix that turns, stretches and shears a little about `centre`."""
-    from scipy.linalg import expm
-
-    turn, strain = rng.normal(0, 0.11, (3, 3)), rng.normal(0, 0.03, (3, 3))
-    affine = np.eye(4)
-    affine[:3, :3] = expm(turn - turn.T + strain + strain.T + rng.normal(0, 0.1) * np.eye(3))
-    affine[:3, 3] = centre - affine[:3, :3] @ centre
-    return affine
-
 
 def random_appearance(
-    image: Volume, mask: Volume, shape: Shape, rng: np.random.Generator, *, neighbours: float = 1.0
+    image: Volume,
+    mask: Volume,
+    shape: Shape,
+    rng: np.random.Generator,
+    *,
+    neighbours: float = 1.0,
+    lesions: float = 0.3,
 ) -> Volume:
     """The image as float32, with other neighbours, contrast, shading, sharpness, noise and gain.
 
     `mask` and `shape` are the structure, which stays where it is. It gets so many new
-    `neighbours` on average.
+    `neighbours` on average, and a cyst with the probability `lesions`.
     """
     image = image.smoothed(0.0)
     image = Volume(image.array.copy(), image.grid)
     near = image.crop(image.grid.box(shape.points, margin=4 * float(image.spacing.max())))
     low, high = np.percentile(near.array[::2, ::2, ::2], [2, 98]).astype(np.float32)
     spread = max(high - low, np.float32(1e-6))
-    _change_structure(near, mask, shape, rng)
+    _change_structure(near, mask, shape, lesions, rng)
     for _ in range(rng.poisson(neighbours)):
         # Not a middling grey, which would teach that a cyst at the surface lies outside.
         level = rng.uniform(0.7, 1.5) if rng.random() < 0.75 else rng.uniform(-0.5, 0)
@@ -43,7 +36,9 @@ def random_appearance(
     return Volume(voxels * np.float32(spread * rng.uniform(0.9, 1.1)) + low, image.grid)
 
 
-def _change_structure(near: Volume, mask: Volume, shape: Shape, rng: np.random.Generator) -> None:
+def _change_structure(
+    near: Volume, mask: Volume, shape: Shape, lesions: float, rng: np.random.Generator
+) -> None:
     """Its contrast with its surroundings grows or fades, as between phases. It may get a cyst."""
     voxels, inside = near.array, _on_grid_of(near, mask)
     if inside.array.all() or not inside.array.any():
@@ -53,7 +48,7 @@ def _change_structure(near: Volume, mask: Volume, shape: Shape, rng: np.random.G
     region = np.minimum(2 * inside.smoothed(1.5 * near.spacing).array, 1)
     alike = np.clip((voxels - outer) / (inner - outer + np.float32(1e-30)), 0, 1)
     voxels += np.float32(rng.uniform(-0.5, 0.5)) * (inner - outer) * region * alike
-    if shape.topology.kind == "surface" and rng.random() < _LESIONS:
+    if lesions and rng.random() < lesions:
         box, weights = _ball(near, shape, rng.uniform(0.2, 0.7), -rng.uniform(0.3, 1), rng)
         weights *= inside.smoothed(0.6 * near.spacing).array[box]
         voxels[box] += weights * (outer + rng.uniform(-0.3, 0.6) * (inner - outer) - voxels[box])

@@ -1,69 +1,42 @@
-"""Training cases as references: whichever worker needs one reads it, and keeps it for a while."""
+"""Training cases as references: whichever worker needs one reads it, unless it came along."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from asmfw.arrays import Array, finite
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw.model.fitting import crop_round
+from asmfw.plugin.values import LabelledScan
 
-_CACHE_BYTES = 256 * 2**20
-
-
-class _Recent:
-    """The latest volumes that fit in a fixed budget, however many cases there are."""
-
-    def __init__(self) -> None:
-        self._entries: OrderedDict[Any, tuple[Volume, Any]] = OrderedDict()
-        self._bytes = 0
-        self._lock = threading.Lock()
-
-    def get(self, key: Any, read: Callable[[], tuple[Volume, Any]]) -> tuple[Volume, Any]:
-        with self._lock:
-            if key in self._entries:
-                self._entries.move_to_end(key)
-                return self._entries[key]
-        entry = read()
-        entry[0].array.flags.writeable = False
-        if entry[0].array.nbytes > _CACHE_BYTES / 8:  # It would only push out everything else.
-            return entry
-        with self._lock:
-            if self._entries.setdefault(key, entry) is entry:
-                self._bytes += entry[0].array.nbytes
-            while self._bytes > _CACHE_BYTES:
-                self._bytes -= self._entries.popitem(last=False)[1][0].array.nbytes
-        return entry
+KEPT_BYTES = 256 * 2**20
+"""Of crops and labels, shared among the cases of one training. The rest is read as needed."""
 
 
-_recent = _Recent()
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainingCase:
     """A labelled case as plugins see it: cropped, and mirrored if its row says so."""
 
     case: Case
     parts: int = 1
+    closed: bool = True
+    """As its topology is. A closed shape's label may hold other structures; an open one's not."""
+    kept: dict[str, tuple[Volume, Any]] = field(default_factory=dict, repr=False)
+    """What has been read already."""
+    keeps: bool = False
+    """Whether what is read is added to `kept`. Only a task's own copy does so."""
 
     @property
     def id(self) -> str:
         return self.case.id
 
-    @cached_property
-    def key(self) -> str:
-        return self.case.key()
-
     def drawn(self) -> Volume:
-        return self._cached("drawn", lambda: (self._mirrored(self.case.read_label()), None))[0]
+        return self._once("drawn", lambda: (self._mirrored(self.case.read_label()), None))[0]
 
     def mask(self) -> Volume:
         return self._cleaned()[0]
@@ -75,11 +48,11 @@ class TrainingCase:
         def select() -> tuple[Volume, None]:
             return select_parts(self.drawn(), parts=self.parts, seed=self.prompt().seed)[1], None
 
-        return self._cached("reference", select)[0]
+        return self._once("reference", select)[0]
 
     def truth(self, shape: Shape) -> Volume:
         """The mask that this case's own landmarks, `shape`, stand for."""
-        if shape.topology.kind == "surface":
+        if self.closed:
             return self.reference()
         label = shape.topology.clip(self.drawn(), shape.points)
         grid = label.grid.crop(label.grid.box(shape.points, clip=False))
@@ -93,11 +66,11 @@ class TrainingCase:
     def scan(self) -> Volume:
         return self._mirrored(self.case.read_image())
 
-    def crop(self, *, solid: bool) -> Volume:
-        """The image round the label. A `solid` label may hold other structures; a tube's not."""
+    def crop(self) -> Volume:
+        """The image round the label."""
 
         def read() -> tuple[Volume, None]:
-            label, scan = self.reference() if solid else self.drawn(), self.scan()
+            label, scan = self.reference() if self.closed else self.drawn(), self.scan()
             inside = label.grid.to_world(np.argwhere(label.array[::2, ::2, ::2]) * 2)
             if len(inside) and scan.grid.contains(inside).mean() < 0.5:
                 raise InputError(
@@ -113,16 +86,35 @@ class TrainingCase:
                 )
             return crop, None
 
-        return self._cached(f"crop {solid}", read)[0]
+        return self._once("crop", read)[0]
 
-    def crop_for(self, step: float, *, solid: bool) -> Volume:
-        """As :meth:`crop`, but a scan much finer than any stage's `step` is kept coarsened."""
+    def labelled(self, shape: Shape, step: float) -> LabelledScan:
+        """Its crop and truth. A scan much finer than any stage's `step` is coarsened."""
+        own = self.opened()
+        return LabelledScan(own.coarsened(step).crop(), shape, own.truth(shape))
 
-        def read() -> tuple[Volume, None]:
-            crop = self.crop(solid=solid)
-            return crop.coarsened(0.7 * step) if 2 * crop.spacing.min() < step else crop, None
+    def coarsened(self, step: float) -> "TrainingCase":
+        own = self.opened()
+        if 2 * own.crop().spacing.min() < step:
+            own.kept["crop"] = own.crop().coarsened(0.7 * step), None
+        return own
 
-        return self._cached(f"crop {solid} {step}", read)[0]
+    def opened(self) -> "TrainingCase":
+        """A copy for one task, which reads nothing twice."""
+        return self if self.keeps else replace(self, kept=dict(self.kept), keeps=True)
+
+    def keeping(self, cases: int) -> "TrainingCase":
+        """With as much as fits in the share of one among so many `cases`, smallest first."""
+        entries = sorted(self.kept.items(), key=lambda entry: entry[1][0].array.nbytes)
+        sizes = np.cumsum([volume.array.nbytes for _, (volume, _) in entries])
+        kept = dict(entries[: np.count_nonzero(sizes <= KEPT_BYTES / cases)])
+        return replace(self, kept=kept, keeps=False)
+
+    def without_crop(self) -> "TrainingCase":
+        return replace(self, kept={key: it for key, it in self.kept.items() if key != "crop"})
+
+    def fingerprinted(self) -> Any:
+        return self.case, self.parts, self.closed
 
     def cleaning(self) -> list[str]:
         """What was changed in the label before landmarks were placed on it."""
@@ -131,21 +123,17 @@ class TrainingCase:
     def _cleaned(self) -> tuple[Volume, list[str]]:
         from asmfw.geometry.meshing.cleaning import clean
 
-        return self._cached(
+        return self._once(
             "mask", lambda: clean(self.drawn(), parts=self.parts, seed=self.prompt().seed)
         )
 
-    def _cached(self, what: str, read: Callable[[], tuple[Volume, Any]]) -> tuple[Volume, Any]:
+    def _once(self, what: str, read: Callable[[], tuple[Volume, Any]]) -> tuple[Volume, Any]:
         with about(f"case {self.id}"):
-            return _recent.get((self.key, self.parts, what), read)
+            entry = self.kept.get(what) or read()
+        entry[0].array.flags.writeable = False
+        if self.keeps:
+            self.kept[what] = entry
+        return entry
 
     def _mirrored(self, value: Any) -> Any:
         return value.mirrored() if self.case.mirror else value
-
-
-def crop_round(scan: Volume, points: Array) -> Volume:
-    """All of the scan that a search near the points may need, in memory and finite."""
-    width = float(np.median(np.ptp(points, axis=0)))
-    margin = max(0.75 * width, 40 * float(scan.spacing.min()))
-    crop = scan.crop(scan.grid.box(points, margin=margin))
-    return Volume(finite(crop.array.copy(order="K")), crop.grid)

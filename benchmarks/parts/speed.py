@@ -209,7 +209,7 @@ def commands(cohort, new, factor, out):
         return "--recipe", name, "--set", f"correspondence.landmarks={factor * landmarks}"
 
     model, organ, alone = out / "model.asm", out / "organ.asm", ("--workers", 1)
-    spiegel, two_folds = recipe("spiegel-cssd", 2000), ("--set", "rehearsals=0", "--folds", 2)
+    spiegel, two_folds = recipe("spiegel-cssd", 2000), ("--set", "calibration_fits=0", "--folds", 2)
     return {
         "train organ": ("train", cohort, *recipe("organ", 1200), "-o", organ),
         "segment organ": ("segment", organ, cohort, *alone, "-o", out / "organ"),
@@ -235,7 +235,9 @@ def calls(cohort, new, factor, out):
         "train": lambda: asmfw.train(cohort, recipe, **alone),
         "update": lambda: asmfw.update(model, new, **alone),
         "segment": lambda: asmfw.segment_cohort(model, cohort, out / "masks", **alone),
-        "evaluate": lambda: asmfw.evaluate(cohort, replace(recipe, rehearsals=0), folds=2, **alone),
+        "evaluate": lambda: asmfw.evaluate(
+            cohort, replace(recipe, calibration_fits=0), folds=2, **alone
+        ),
         "ingest": lambda: asmfw.ingest(cohort, out / "store.zarr", **alone),
         "report": lambda: asmfw.write_model_report(out / "model.html", model),
         "export": lambda: asmfw.exchange.write_statismo(model, out / "model.h5"),

@@ -11,7 +11,7 @@ from asmfw.evaluation.summary import column, grouped
 from benchmarks.harness import ATROPHIC, JITTER, Table, data, timed
 
 RECIPES = {"spiegel-mdl": 0.88, "spiegel-ssd": 0.91, "spiegel-cssd": 0.91}
-PLAIN = {"rehearsals": 0}
+PLAIN = {"calibration_fits": 0}
 
 
 def cohort():

@@ -10,7 +10,7 @@ import pytest
 from asmfw.cli.app import main
 
 SMALL = ["--recipe", "spiegel-cssd", "--set", "correspondence.landmarks=200"]
-SMALL += ["--set", "rehearsals=0"]
+SMALL += ["--set", "calibration_fits=0"]
 
 
 class Outcome(NamedTuple):

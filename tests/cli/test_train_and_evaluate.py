@@ -8,7 +8,7 @@ import pytest
 import asmfw
 from asmfw.cli.app import main
 
-SMALL = ["--set", "correspondence.landmarks=300", "--set", "rehearsals=0", "--workers", "1"]
+SMALL = ["--set", "correspondence.landmarks=300", "--set", "calibration_fits=0", "--workers", "1"]
 
 
 def run(*arguments):

@@ -8,7 +8,7 @@ from pathlib import Path
 import asmfw
 from asmfw.conformance import checks
 from asmfw.conformance.spec import SPECS, interface_spec, read_spec
-from asmfw.plugin.interfaces import INTERFACES
+from asmfw.plugin.registry import INTERFACES
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- Generated from here on. -->\n"

@@ -4,7 +4,7 @@ import pytest
 
 from asmfw.conformance import check
 from asmfw.conformance.spec import SPECS, interface_spec, read_spec
-from asmfw.plugin.interfaces import INTERFACES
+from asmfw.plugin.registry import INTERFACES
 from tests.conformance.broken import (  # noqa: F401
     appearance,
     correspondence,

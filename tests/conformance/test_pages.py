@@ -13,8 +13,7 @@ import asmfw
 from asmfw.cli.app import main
 from asmfw.conformance import phantom
 from asmfw.conformance.spec import interface_spec
-from asmfw.plugin.interfaces import INTERFACES
-from asmfw.plugin.registry import registry
+from asmfw.plugin.registry import INTERFACES, registry
 from tests.conformance import pages
 
 STALE = "Run `python -m tests.conformance.pages`."

@@ -97,7 +97,7 @@ def test_spiegel_reaches_its_floor_on_real_kidneys(data):
     result = asmfw.evaluate(
         data / "abdomen-ct/kidneys.csv",
         "spiegel-cssd",
-        settings={"rehearsals": 0},
+        settings={"calibration_fits": 0},
         seed_jitter=(3.6, 2.0, 4.1),
     )
     assert np.mean([row["dice"] for row in result.cases if row["subject"] != "btcv_0008"]) >= 0.88

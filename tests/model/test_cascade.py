@@ -17,7 +17,7 @@ BRIEF = {
     "appearance.samples": 60_000,
     "appearance.epochs": 4,
     "correspondence.landmarks": 500,
-    "rehearsals": 40,
+    "calibration_fits": 40,
     "initializers.1.batches": 800,
 }
 
@@ -121,7 +121,9 @@ def test_a_start_comes_from_stages_that_never_saw_its_subject(kidneys, classic_r
         image, label = case.image.transformed(shift), case.label.transformed(shift)
         return replace(case, image=image, label=label, seed=None, subject=f"patient {n // 2}")
 
-    stages = [replace(it, shape=PCA(), appearance=Tracer()) for it in classic_recipe.stages]
+    stages = [
+        asmfw.Stage(it.resolution, PCA(), Tracer(), it.optimizer) for it in classic_recipe.stages
+    ]
     asmfw.train([placed(*it) for it in enumerate(kidneys)], replace(classic_recipe, stages=stages))
     assert {subject for subject, _ in scored} == {0, 1, 2, 3}
     assert not any(subject in trained_on for subject, trained_on in scored)

@@ -3,14 +3,13 @@
 import numpy as np
 import pytest
 
-from asmfw import Volume
-from asmfw.model.segmenting import _Attempt, _choose
-from asmfw.model.trust.judging import Verdict
+from asmfw import Verdict, Volume
+from asmfw.model.attempts import Attempt, choose
 
 
-def attempt(promise, *, poor=True, x=0):
+def attempt(score, *, poor=True, x=0):
     patch = Volume.from_array(np.ones((4, 4, 4), bool), spacing=1, origin=(x, 0, 0))
-    return _Attempt(None, None, patch, Verdict([], improvable=poor), promise)
+    return Attempt(None, patch, Verdict([], improvable=poor), score)
 
 
 @pytest.mark.parametrize(
@@ -22,11 +21,11 @@ def attempt(promise, *, poor=True, x=0):
         ([attempt(0.6), attempt(0.9, x=9)], 1, False),
         ([attempt(0.7, poor=False)], 0, False),
     ],
-    ids=["convincing", "near tie", "refined", "lucky", "little promise"],
+    ids=["convincing", "near tie", "refined", "lucky", "low score"],
 )
 def test_the_choice(attempts, kept, sure):
-    assert _choose(attempts) == (attempts[kept], sure)
+    assert choose(attempts) == (attempts[kept], sure)
 
 
 def test_no_start_gives_no_fit():
-    assert _choose([]) == (None, False)
+    assert choose([]) == (None, False)

@@ -38,7 +38,7 @@ def test_a_loaded_model_is_whole(saved, classic_model, kidneys, tmp_path):
 
 def test_zarr_itself_opens_it(saved, classic_model):
     group = zarr.open_group(zarr.storage.ZipStore(saved), mode="r")
-    assert group.attrs["asmfw_model"] == 1
+    assert group.attrs["asmfw_model"] == 2
     assert np.array_equal(group["training/points"][2], classic_model.training[2].shape.points)
 
 
@@ -52,7 +52,7 @@ def test_zarr_itself_opens_it(saved, classic_model):
             "damaged",
         ),
         ("training/points/zarr.json", lambda it: it.update(shape=[10**6] * 3), "damaged"),
-        ("appearances/1/whitening/zarr.json", None, "damaged"),
+        ("stages/1/whitening/zarr.json", None, "damaged"),
         ("zarr.json", lambda it: it["attributes"].update(asmfw_model=99), "later asmfw"),
         ("zarr.json", lambda it: it["attributes"].clear(), "not an asmfw model"),
         (

@@ -22,7 +22,7 @@ from tests.parallel.trap import Trap, mark
 
 ROOT = Path(__file__).parents[2]
 CASES = 5
-QUICK = {"correspondence.landmarks": 200, "correspondence.iterations": 4, "rehearsals": 0}
+QUICK = {"correspondence.landmarks": 200, "correspondence.iterations": 4, "calibration_fits": 0}
 
 
 @cache

@@ -37,7 +37,7 @@ def test_settings_reach_every_stage_or_one():
 
 def test_a_setting_skips_the_stages_whose_plugin_lacks_it():
     stages = load_recipe("organ", {"appearance.band": 3}).stages
-    assert {getattr(stage.appearance, "band", None) for stage in stages} == {None, 3}
+    assert {getattr(stage, "band", None) for stage in stages} == {None, 3}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_resolutions(text, step):
         ({"stages": []}, "at least one stage"),
         ({"shape": "tpdm"}, "tpdm works only on rings shapes, but registration-cssd makes surface"),
         ({"correspondence": "mdl-thodberg", "parts": 2}, "cannot model a shape of 2 parts"),
-        ({"mask": "probability"}, "no stage's appearance model gives one"),
+        ({"mask": "probability"}, "no stage gives one"),
     ],
 )
 def test_a_mistake_is_named(settings, message):
@@ -77,7 +77,7 @@ def test_a_mistake_is_named(settings, message):
         ('extends = "r.toml"', "extends itself"),
         ("shape = ", "not TOML"),
         ("[[stage]]", "Did you mean 'stages'"),
-        ("[[stages]]", "no shape plugin is named"),
+        ("[[stages]]", "no correspondence plugin is named"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, text, message):

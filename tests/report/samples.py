@@ -7,7 +7,8 @@ from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.tubes.rings import Rings
 from asmfw.geometry.volume import Volume
-from asmfw.model.model import Model, TrainingShape
+from asmfw.model.contents import TrainingShape
+from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
 from asmfw_datasets.known_correspondence import phantom, sphere
 

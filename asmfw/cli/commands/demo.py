@@ -9,7 +9,7 @@ from asmfw.cli.terminal import progress_bars
 
 _TRAINING_CASES = 10
 # Phantoms are easy to learn, so a fraction of the usual training is enough.
-_BRIEF = {"appearance.examples": 30, "appearance.samples": 120_000, "rehearsals": 20}
+_BRIEF = {"appearance.examples": 30, "appearance.samples": 120_000, "calibration_fits": 20}
 
 
 class Kind(enum.StrEnum):

@@ -35,7 +35,7 @@ def command(
 
 
 def _list(installed: "Registry") -> None:
-    from asmfw.plugin.interfaces import INTERFACES
+    from asmfw.plugin.registry import INTERFACES
 
     rows = [_facts(entry) for _, entry in sorted(installed.plugins.items())]
     print_table(sorted(rows, key=lambda row: list(INTERFACES).index(row["interface"])))
@@ -52,7 +52,7 @@ def _facts(entry: "Entry") -> dict[str, str]:
         "interface": plugin.interface,
         "package": entry.package,
         "version": entry.version,
-        "shapes": ", ".join(plugin.topologies),
+        "shapes": ", ".join(plugin.topologies) or "any",
         "capabilities": ", ".join(sorted(plugin.capabilities)),
     }
 
@@ -87,7 +87,7 @@ def _describe(entry: "Entry") -> None:
             ),
             "meaning": " ".join((field.description or "").split()),
         }
-        for key, field in plugin.model_fields.items()
+        for key, field in getattr(plugin, "model_fields", {}).items()
     ]
     if rows:
         print_table(rows)

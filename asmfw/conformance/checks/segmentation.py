@@ -33,7 +33,7 @@ def mean_dice(trial: Trial, *, organ: Organ, settings: dict[str, Any] | None = N
     """
     name, quick = _RECIPES[organ]
     recipe = _with_plugin(
-        load_recipe(name, {"rehearsals": 0, **quick, **(settings or {})}), trial.plugin
+        load_recipe(name, {"calibration_fits": 0, **quick, **(settings or {})}), trial.plugin
     )
     learn = training_pipeline([_case(organ, n) for n in _TRAINING], recipe)
     learn.shapes = _landmarked(organ, recipe.correspondence)
@@ -53,7 +53,7 @@ def _with_plugin(recipe: Recipe, plugin: Any) -> Recipe:
         return replace(recipe, correspondence=plugin)
     if plugin.interface == "initializer":
         return replace(recipe, initializers=(plugin, *recipe.initializers))
-    stages = [replace(stage, **{plugin.interface: plugin}) for stage in recipe.stages]
+    stages = [stage.model_copy(update={plugin.interface: plugin}) for stage in recipe.stages]
     return replace(recipe, stages=tuple(stages))
 
 

@@ -11,7 +11,7 @@ from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.pose import similarity
 from asmfw.geometry.prompt import Prompt
-from asmfw.geometry.topology import Topology, TopologyKind
+from asmfw.geometry.topology import Topology
 from asmfw.geometry.tubes import ring_pins
 from asmfw.geometry.tubes.diameters import Diameters, measure
 from asmfw.geometry.tubes.outlines import distances_to_polygons, plane_frame
@@ -29,7 +29,8 @@ class Rings(Topology):
     turn and scale come from the rings' own outlines, so that a leaning axis cannot twist them.
     """
 
-    kind: ClassVar[TopologyKind] = "rings"
+    kind: ClassVar[str] = "rings"
+    closed: ClassVar[bool] = False
     free_axes: ClassVar[int] = 2
     count: int
     points: int
@@ -101,8 +102,23 @@ class Rings(Topology):
     def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
         return ring_pins.pins(self, points, constraints)
 
+    def joins(self, landmarks: int) -> bool:
+        return min(self.count, self.points) > 0 and self.count * self.points == landmarks
+
+    @property
+    def drawn(self) -> Array:
+        return np.arange(self.count * self.points).reshape(self.count, -1)[[0, -1]]
+
+    def split(self, constraints: Constraints) -> tuple[Constraints, Constraints]:
+        contours = sorted(constraints.contours, key=lambda contour: contour[:, 2].mean())
+        ends = (*contours[:1], *contours[1:][-1:])
+        return Constraints(ends), Constraints(tuple(contours[1:-1]), constraints.points)
+
+    def free_part(self, points: Array, move: Array) -> Array:
+        normal = self.frame(points)[2]
+        return move - (move @ normal) * normal
+
     def diameters(self, points: Array) -> Diameters:
-        """The centre line, and the diameter perpendicular to it all along."""
         return measure(self.rings(points))
 
     def measures(self, points: Array) -> dict[str, float]:

@@ -6,10 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from asmfw import AppearanceModel, Array, Arrays, Example, Scene, Shape
-from asmfw_plugins.appearance._context import (
+from asmfw_plugins._context import (
     Greys,
     drawing_style,
-    drawn_landmarks,
     log_softmax,
     situation,
     spread,
@@ -53,7 +52,7 @@ class ProfileNet(AppearanceModel):
             )
             shift = shape.normals @ rng.normal(0, 0.7, 3) + rng.normal(0, 0.8) * wobble
             shift += rng.normal(0, 0.3)
-            shift[drawn_landmarks(shape)] = 0
+            shift[shape.topology.drawn] = 0
             shape = shape.displaced(step * shift)
             chosen = rng.choice(len(points), count, replace=False)
             inside = example.scene.along_normals(shape, _FOUND + 1, volume=solid)

@@ -51,7 +51,7 @@ class ProbabilisticFit(Optimizer):
         return mean, second / total - mean**2 + 0.1
 
 
-@lru_cache(maxsize=12)  # A recipe's stages, and their understudies.
+@lru_cache(maxsize=12)  # A recipe's stages, and their out-of-fold models.
 def _modes_with_pose(model: LinearModel) -> Array:
     """(landmarks, 3, modes), each of unit prior variance: the shape's, and small moves of pose."""
     points, free = model.mean.points, model.mean.topology.free_axes

@@ -7,7 +7,7 @@ from asmfw_plugins.appearance.knn import KNN
 from asmfw_plugins.appearance.mahalanobis import Mahalanobis
 from asmfw_plugins.appearance.profile_net import ProfileNet
 from asmfw_plugins.appearance.qda import QDA
-from asmfw_plugins.appearance.voxel_net import VoxelNet
+from asmfw_plugins.stage.voxel_net import VoxelNet
 from tests.conformance.broken.common import breaks, common_faults
 
 

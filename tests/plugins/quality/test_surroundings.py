@@ -4,7 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from asmfw.model.trust.surroundings import Surroundings, boundary_likeness, learn_look, strangeness
+from asmfw_plugins.quality._surroundings import (
+    Surroundings,
+    boundary_likeness,
+    learn_look,
+    outlier_distance,
+)
 
 NEIGHBOURS = np.random.default_rng(0).normal(0, 60, (300, 8))
 
@@ -24,25 +29,25 @@ def test_patterns_agree_by_spearmans_correlation_with_ties():
     assert a @ b == pytest.approx(spearmanr(one.ravel(), other.ravel()).statistic)
 
 
-def test_a_new_patient_is_not_strange():
-    assert strangeness(LOOK, patient(99)) < 1
+def test_a_new_patient_is_no_outlier():
+    assert outlier_distance(LOOK, patient(99)) < 1
     assert boundary_likeness(LOOK, patient(99)) == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize(
     "change", [{"neighbours": NEIGHBOURS[::-1]}, {"interior": 400}, {"texture": 0}]
 )
-def test_a_sharp_boundary_round_something_else_is_strange(change):
-    assert strangeness(LOOK, patient(99, **change)) > 4
+def test_a_sharp_boundary_round_something_else_is_an_outlier(change):
+    assert outlier_distance(LOOK, patient(99, **change)) > 4
 
 
 @given(gain=st.floats(1e-4, 1e4), level=st.floats(-1e3, 1e3))
 def test_the_grey_scale_does_not_matter(gain, level):
     found = patient(99, interior=150)
     scaled = Surroundings(gain * found.near + level, gain * found.far + level)
-    assert strangeness(LOOK, scaled) == pytest.approx(strangeness(LOOK, found), rel=1e-4)
+    assert outlier_distance(LOOK, scaled) == pytest.approx(outlier_distance(LOOK, found), rel=1e-4)
 
 
-def test_a_blank_scan_is_strange_and_finite():
+def test_a_blank_scan_is_an_outlier_and_finite():
     blank = Surroundings(np.zeros((300, 7), np.float32), np.zeros((300, 8), np.float32))
-    assert 4 < strangeness(LOOK, blank) < np.inf
+    assert 4 < outlier_distance(LOOK, blank) < np.inf

@@ -5,14 +5,14 @@ from functools import cached_property
 import numpy as np
 
 from asmfw import Array, Scene, Shape, Volume, sample_frames, unit
-from asmfw_plugins.appearance._band_kernel import nearest_landmarks
-from asmfw_plugins.appearance._context import (
+from asmfw_plugins._context import (
     Greys,
     anchors,
     drawing_style,
     situation,
     spread,
 )
+from asmfw_plugins.stage._band_kernel import nearest_landmarks
 
 
 def _along(*depths: float) -> list[tuple[float, ...]]:
@@ -105,7 +105,7 @@ class Band:
         lines = self._greys.wide(scene.along_normals(shape, 4))
         style, lines = drawing_style(shape, lines[:, 2:6]), lines[:, ::2]
         columns = [spread(shape, lines, 2), style, situation(scene, shape)]
-        if shape.topology.kind == "surface":  # A tube's width says nothing of its wall.
+        if shape.topology.closed:  # A tube's width says nothing of its wall.
             size = 4 * np.tanh(np.log(shape.radius / (15 * scene.step)))
             columns.append(np.full((len(lines), 1), size))
         return np.hstack(columns, dtype=np.float32)

@@ -1,21 +1,32 @@
 """A learned classifier of the voxels round the current surface."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
 
-from asmfw import AppearanceModel, Array, Arrays, Example, Scene, Shape, Volume
-from asmfw_plugins.appearance._context import log_softmax
+from asmfw import (
+    Array,
+    Arrays,
+    Example,
+    FitState,
+    LinearModel,
+    Optimizer,
+    Scene,
+    Shape,
+    Stage,
+    Volume,
+)
 
 _BLOCK = 4096  # Voxels whose features are held at a time.
 
 
-class VoxelNet(AppearanceModel):
+class VoxelNet(Stage):
     """A small neural network that says, voxel by voxel, what is inside."""
 
     name = "voxel-net"
-    capabilities = frozenset({"cascade", "voxelwise", "grey-invariant"})
+    capabilities = frozenset({"out-of-fold", "voxelwise", "grey-invariant"})
 
     band: float = Field(5.0, gt=0, le=15)
     """How many steps from the surface voxels are classified."""
@@ -28,13 +39,15 @@ class VoxelNet(AppearanceModel):
     hidden: tuple[int, ...] = (96, 48)
     """The widths of the hidden layers."""
     epochs: float = Field(4.0, gt=0)
+    optimizer: Optimizer | None = None
+    """Moves the shape onto the probability. With none, the shape stays where it is."""
 
     def wanted_examples(self) -> int:
         return self.examples
 
     def sample(self, example: Example, rng: np.random.Generator) -> Arrays:
         from asmfw_plugins._network import packed
-        from asmfw_plugins.appearance._band import Band
+        from asmfw_plugins.stage._band import Band
 
         band = Band(example.scene, example.start or example.shape, self.band)
         count = min(int(self.samples * example.share) + 1, len(band.voxels))
@@ -55,9 +68,16 @@ class VoxelNet(AppearanceModel):
             features, inside, gradient, widths=(*self.hidden, 1), epochs=self.epochs, rng=rng
         )
 
+    def apply(self, state: Arrays, scene: Scene, model: LinearModel, start: FitState) -> FitState:
+        scene = replace(scene, probability=self.classify(state, scene, start.shape))
+        if self.optimizer is None:
+            return replace(start, probability=scene.probability)
+        return self.search(self.optimizer, state, scene, model, start)
+
     def classify(self, state: Arrays, scene: Scene, shape: Shape) -> Volume:
+        """The probability that each voxel is inside."""
         from asmfw_plugins._network import predict, sigmoid
-        from asmfw_plugins.appearance._band import Band
+        from asmfw_plugins.stage._band import Band
 
         band = Band(scene, shape, self.band)
         probability = np.clip(band.prior, 0, 1)
@@ -67,10 +87,3 @@ class VoxelNet(AppearanceModel):
             own = sigmoid(predict(state, band.features(voxels)))[:, 0]
             np.put(probability, voxels, own + kept * (probability.take(voxels) - own))
         return Volume(probability, band.grid)
-
-    def score(self, state: Arrays, scene: Scene, shape: Shape, reach: int) -> Array:
-        """The likelihood that the line is inside up to each candidate, and outside beyond it."""
-        probability = scene.probability or self.classify(state, scene, shape)
-        p = np.clip(scene.along_normals(shape, reach, volume=probability), 0.02, 0.98)
-        odds = np.log(p / (1 - p))
-        return log_softmax(np.cumsum(odds, axis=1) - odds / 2)

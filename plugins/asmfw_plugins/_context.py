@@ -1,4 +1,4 @@
-"""What the learned appearance models know of a case besides its raw grey values.
+"""What the learned plugins know of a case besides its raw grey values.
 
 All of it comes from the current shape, so none of it changes when the scan is moved, or when
 its grey values are scaled or shifted.
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import asmfw
-from asmfw import Array, Rings, Scene, Shape
+from asmfw import Array, Scene, Shape
 
 _ANCHORS = 10
 
@@ -72,16 +72,9 @@ def situation(scene: Scene, shape: Shape) -> Array:
     return np.column_stack(columns).astype(np.float32)
 
 
-def drawn_landmarks(shape: Shape) -> Array:
-    """Those (rings, n) that the user drew: a tube's two end rings. A surface has none."""
-    if not isinstance(shape.topology, Rings):
-        return np.empty((0, 1), int)
-    return np.arange(len(shape.points)).reshape(shape.topology.count, -1)[[0, -1]]
-
-
 def drawing_style(shape: Shape, profiles: Array) -> Array:
     """The mean profile through each drawn contour: how generously this user draws the wall."""
-    style = profiles[drawn_landmarks(shape)].mean(axis=1).ravel()
+    style = profiles[shape.topology.drawn].mean(axis=1).ravel()
     return np.broadcast_to(style, (len(profiles), len(style)))
 
 

@@ -6,10 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from asmfw.arrays import Array, Arrays, unit
-from asmfw.geometry.sampling import sample_frames
-from asmfw.geometry.shape import Shape
-from asmfw.geometry.volume import Volume
+from asmfw import Array, Arrays, Fit, sample_frames, unit
 
 # Along the normals, in radii.
 _INSIDE = (-0.25, -0.15, -0.07)
@@ -30,8 +27,9 @@ class Surroundings:
     """Outside it only: the neighbours."""
 
     @classmethod
-    def of(cls, shape: Shape, *, fine: Volume, coarse: Volume) -> "Surroundings":
+    def of(cls, fit: Fit) -> "Surroundings":
         """From the images that the last stage and the first one see."""
+        shape, coarse, fine = fit.shape, fit.scenes[0].image, fit.scenes[-1].image
         every = max(len(shape.points) // _PROBES, 1)
         points, normals = shape.points[::every], shape.radius * shape.normals[::every, None]
         return cls(
@@ -80,7 +78,7 @@ def learn_look(cases: Sequence[Surroundings]) -> Arrays:
     }
 
 
-def strangeness(look: Arrays, found: Surroundings) -> float:
+def outlier_distance(look: Arrays, found: Surroundings) -> float:
     """How far its traits lie from the training cases', in standard deviations.
 
     A fit can follow another organ's boundary perfectly, and only these tell it apart.

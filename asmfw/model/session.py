@@ -1,0 +1,127 @@
+"""One scan's fit, as a person prompts and corrects it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from asmfw import io
+from asmfw.errors import InputError
+from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.volume import Volume
+from asmfw.model.attempts import Attempt, corrected, search
+from asmfw.model.contents import ModelContents
+from asmfw.model.segmentation import Segmentation
+from asmfw.parallel.blas import one_blas_thread
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    prompt: Prompt
+    """All that was given so far, mirrored if the scan is."""
+    attempt: Attempt | None
+    result: Segmentation
+
+
+class Session:
+    """Holds a scan, its crop and the stages' work, takes prompts, and can undo them.
+
+    :meth:`Model.session` opens one. A correction near the surface runs only the last stage
+    again. A new seed, or a correction far from the surface, fits the scan afresh.
+    """
+
+    def __init__(self, model: ModelContents, scan: Volume, *, mirror: bool = False) -> None:
+        model.require_appearance()
+        self._model, self._scan, self._mirror = model, scan, mirror
+        self._done: list[_Step] = []
+        self._undone: list[_Step] = []
+
+    @property
+    def result(self) -> Segmentation | None:
+        """After the latest step that has not been undone. None before the first."""
+        return self._done[-1].result if self._done else None
+
+    def fit(
+        self, *, seed: ArrayLike | None = None, contours: Any = None, points: Any = None
+    ) -> Segmentation:
+        """Take one step. The arguments are those of :meth:`Model.segment`.
+
+        Contours and points are added to the earlier ones, and a seed replaces the earlier seed.
+        """
+        return self.add(
+            Prompt(
+                None if seed is None else np.asarray(seed),
+                () if contours is None else io.read_contours(contours),
+                np.empty((0, 3)) if points is None else io.read_points(points),
+            )
+        )
+
+    def add(self, prompt: Prompt) -> Segmentation:
+        """As :meth:`fit`, for a prompt that is already read."""
+        prompt.check_inside(self._scan.grid)
+        scan, new = (
+            (self._scan.mirrored(), prompt.mirrored()) if self._mirror else (self._scan, prompt)
+        )
+        old = self._done[-1].prompt if self._done else Prompt()
+        every = Prompt(
+            old.seed if new.seed is None else new.seed,
+            (*old.contours, *new.contours),
+            np.r_[old.points, new.points],
+        )
+        with one_blas_thread():
+            attempt = self._corrected(scan, new, every) or search(self._model, scan, every)
+            self._done.append(_Step(every, attempt, self._result_of(attempt)))
+        self._undone.clear()
+        return self._done[-1].result
+
+    def undo(self) -> Segmentation | None:
+        """Take back the latest step, and return the result before it. Nothing is computed."""
+        if not self._done:
+            raise InputError("there is no step to undo.")
+        self._undone.append(self._done.pop())
+        return self.result
+
+    def redo(self) -> Segmentation:
+        """Take the step that was undone last."""
+        if not self._undone:
+            raise InputError("there is no step to redo.")
+        self._done.append(self._undone.pop())
+        return self._done[-1].result
+
+    def _corrected(self, scan: Volume, new: Prompt, every: Prompt) -> Attempt | None:
+        earlier = self._done[-1].attempt if self._done else None
+        added, drawn = (Constraints(it.contours, it.points) for it in (new, every))
+        if earlier is None or new.seed is not None or not added:
+            return None
+        # A contour beyond a tube's end makes it another tube.
+        defining = earlier.fitting.state.shape.topology.split(drawn)[0].contours
+        if any(np.array_equal(one, other) for one in defining for other in new.contours):
+            return None
+        return corrected(self._model, scan.grid, earlier, added, drawn)
+
+    def _result_of(self, attempt: Attempt | None) -> Segmentation:
+        grid = self._scan.grid
+        if attempt is None:
+            return Segmentation("absent", grid, "the structure was not found in this scan.")
+        fitting, patch, verdict = attempt.fitting, attempt.patch, attempt.verdict
+        shape, crop = fitting.state.shape, fitting.crop
+        if self._mirror:
+            shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
+        measures = {"volume_ml": float(np.count_nonzero(patch.array) * grid.voxel_volume / 1000)}
+        if verdict.dice is not None:
+            measures["quality"] = float(verdict.dice)
+        if verdict.interval is not None:
+            measures["quality_low"], measures["quality_high"] = map(float, verdict.interval)
+        return Segmentation(
+            status="review" if verdict.reasons else "ok",
+            grid=grid,
+            message=f"{'; '.join(verdict.reasons)}." if verdict.reasons else "",
+            shape=shape,
+            patch=patch,
+            image=crop,
+            measures=measures | shape.topology.measures(shape.points),
+            uncertainty=verdict.uncertainty,
+            iterations=tuple(state.iterations for state in fitting.states),
+        )

@@ -1,1 +1,0 @@
-"""Whether a result can be trusted: what is learned for that, and the verdict."""

@@ -1,0 +1,1 @@
+"""Quality estimators: whether a result can be trusted."""

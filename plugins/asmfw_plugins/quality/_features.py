@@ -1,0 +1,49 @@
+"""What a finished fit shows of its own quality, without a label."""
+
+import numpy as np
+
+from asmfw import Array, Arrays, Fit, Shape, Volume
+from asmfw_plugins.quality._surroundings import Surroundings, boundary_likeness
+
+_REACH = 3
+
+
+def fit_features(fit: Fit) -> Arrays:
+    """``overall`` (features,) grow as fits get worse. ``doubt`` (landmarks,) is the RMS distance
+    at which the last stage expects the boundary, in mm."""
+    shape, scene = fit.shape, fit.scenes[-1]
+    scores = fit.score(shape, _REACH)
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    doubt = np.sqrt(weights @ np.arange(-_REACH, _REACH + 1) ** 2 / weights.sum(axis=1))
+    size = np.log(shape.radius / fit.model.mean.radius)
+    unexplained = fit.model.fit(shape, limit=2.0, rounds=1).points - shape.points
+    overall = [
+        np.log(doubt.mean() + 0.01),
+        -scores[:, _REACH].mean(),
+        _rms_along(unexplained, shape) / shape.radius,
+        _rms_along(shape.points - fit.states[0].shape.points, shape) / shape.radius,
+        max(size, 0),
+        max(-size, 0),
+    ]
+    if scene.probability is not None:
+        overall += _voxel_features(scene.probability, shape)
+    return {"overall": np.array(overall), "doubt": scene.step * doubt}
+
+
+def with_likeness(features: Arrays, found: Surroundings, look: Arrays) -> Arrays:
+    """With two more overall features: how unlike the labels' its boundary and neighbours look."""
+    unlike = -boundary_likeness(look, found), -found.neighbours @ look["neighbours"]
+    return {**features, "overall": np.insert(features["overall"], 2, np.array(unlike))}
+
+
+def _voxel_features(probability: Volume, shape: Shape) -> list[float]:
+    """How unsure the voxels are, and how far they disagree with the surface, as Dice losses."""
+    p = shape.topology.clip(probability, shape.points).array
+    inside, solid = p >= 0.5, shape.mask(probability.grid).array
+    total = np.count_nonzero(inside) + np.count_nonzero(solid) + 1
+    unsure, differing = np.minimum(p, 1 - p).sum(), np.count_nonzero(inside != solid)
+    return [np.log(unsure / total + 1e-3), np.log(differing / total + 1e-3)]
+
+
+def _rms_along(moves: Array, shape: Shape) -> float:
+    return float(np.sqrt(np.mean(np.einsum("nx,nx->n", moves, shape.normals) ** 2)))

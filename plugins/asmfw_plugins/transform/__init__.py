@@ -1,0 +1,1 @@
+"""Transforms: how augmented copies of a training case are made."""

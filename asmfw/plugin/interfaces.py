@@ -178,7 +178,7 @@ class QualityEstimator(Plugin):
         Parameters
         ----------
         labels
-            Each training label, posing as a perfect fit of one stage.
+            Each training label, posing as a perfect fit. It has no probability, and flat scores.
         fits
             As many as the recipe's ``calibration_fits``, which may be none.
         """

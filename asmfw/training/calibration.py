@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from asmfw.arrays import Arrays
+from asmfw.arrays import Array, Arrays
 from asmfw.errors import about
 from asmfw.fingerprint import random_stream
 from asmfw.geometry.constraints import Constraints
@@ -55,7 +55,9 @@ def _as_a_fit(
         labelled, truth = case.labelled(shape, stages[-1].step), FitState(shape)
         scenes = tuple(make_scene(labelled.image, shape, stages[n].step) for n in (0, -1))
         fitting = Fitting(labelled.image, truth, (truth, truth), scenes)
-        features = quality.features(fitting.finished(stages, labelled.mask, labelled.image.grid))
+        fit = fitting.finished(stages, labelled.mask, labelled.image.grid)
+        # The stages have seen this case, so their scores would flatter it.
+        features = quality.features(replace(fit, score=_flat_scores))
         return CalibrationFit(
             guard.checked_state(quality, features), fold, 1.0, np.zeros(len(shape.points))
         )
@@ -97,6 +99,10 @@ class _CalibrationFitter:
             boundary.distance_to(fitting.state.shape.points),
             provoked=error != 1,
         )
+
+
+def _flat_scores(shape: Shape, reach: int) -> Array:
+    return np.zeros((len(shape.points), 2 * reach + 1))
 
 
 def _boundary(case: LabelledScan) -> Shape:

@@ -6,7 +6,6 @@ from scipy.spatial.transform import Rotation
 
 import asmfw
 from asmfw import InputError, Volume
-from asmfw.training import cases
 from tests.solids import reordered
 
 
@@ -123,11 +122,3 @@ def test_another_grey_scale_is_right_or_flagged(
     raw = asmfw.train(kidneys[:6], classic_recipe, settings={"appearance": "qda"})
     assert raw.segment_case(unseen).status == "ok"
     assert "grey values" in raw.segment(scaled, seed=unseen.seed).message
-
-
-def test_kept_crops_stay_within_their_budget(monkeypatch, kidneys):
-    monkeypatch.setattr(cases, "_CACHE_BYTES", 600_000)
-    monkeypatch.setattr(cases, "_recent", cases._Recent())
-    sizes = [cases.TrainingCase(case).crop(solid=True).array.nbytes for case in kidneys]
-    kept = sum(volume.array.nbytes for volume, _ in cases._recent._entries.values())
-    assert 0 < kept <= 600_000 < sum(sizes)

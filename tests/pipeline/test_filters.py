@@ -32,7 +32,10 @@ def recomputed(fit, change):
 
 
 def test_only_what_is_stale_is_recomputed(wired, kidneys, tmp_path):
-    stages = [replace(stage, appearance=Mahalanobis(length=5)) for stage in wired.model.stages]
+    stages = [
+        stage.model_copy(update={"appearance": Mahalanobis(length=5)})
+        for stage in wired.model.stages
+    ]
     assert recomputed(wired, lambda: None) == [False] * 4
     assert recomputed(wired, lambda: setattr(wired, "prompt", Prompt(seed=(1, 1, 1)))) == [
         0,

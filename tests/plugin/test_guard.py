@@ -62,6 +62,6 @@ def test_the_error_names_the_plugin(role, method, spoil, message):
     elif role == "initializer":
         recipe = replace(recipe, initializers=(faulty,))
     else:
-        recipe = replace(recipe, stages=(replace(recipe.stages[0], **{role: faulty}),))
+        recipe = replace(recipe, stages=(asmfw.Stage(**dict(recipe.stages[0]) | {role: faulty}),))
     with pytest.raises(asmfw.PluginError, match=f"the {role} plugin 'faulty' returned .*{message}"):
         asmfw.train(CASES, recipe, workers=1).segment_case(CASES[0])

@@ -1,6 +1,9 @@
+import tomllib
+
 import pytest
 
 from asmfw import InputError, load_recipe
+from asmfw.cli.app import main
 from asmfw.plugin.recipe_file import from_table, parse_settings, to_table
 from asmfw.plugin.registry import registry
 
@@ -84,3 +87,41 @@ def test_a_bad_file_is_named(tmp_path, text, message):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_recipe(tmp_path / "r.toml")
+
+
+def printed(capsys, *arguments):
+    with pytest.raises(SystemExit, match="0"):
+        main(["recipe", *map(str, arguments)])
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", registry().recipes)
+def test_the_printed_recipe_is_the_same_recipe(name, tmp_path, capsys):
+    (tmp_path / "r.toml").write_text(printed(capsys, name, "--set", "resolution=2 mm"))
+    assert load_recipe(tmp_path / "r.toml") == load_recipe(name, {"resolution": "2 mm"})
+
+
+def test_it_shows_which_stages_a_change_reaches(tmp_path, capsys):
+    def learners(*arguments):
+        stages = tomllib.loads(printed(capsys, *arguments))["stages"]
+        return [stage.get("appearance", stage)["plugin"] for stage in stages]
+
+    (tmp_path / "r.toml").write_text('extends = "organ"\nappearance = "knn"\nmask = "surface"')
+    assert learners(tmp_path / "r.toml") == ["knn", "knn", "voxel-net", "voxel-net"]
+    assert learners("organ", "--set", "appearance=knn", "--set", "mask=surface") == ["knn"] * 4
+
+
+def test_a_stage_may_be_named_as_the_appearance_model():
+    as_appearance = {"stages.2.appearance": "voxel-net", "appearance.band": 3, "rehearsals": 7}
+    as_stage = {"stages.2.plugin": "voxel-net", "stages.2.band": 3, "calibration_fits": 7}
+    recipe = load_recipe("spiegel-cssd", as_appearance)
+    assert recipe == load_recipe("spiegel-cssd", as_stage)
+    assert (recipe.stages[2].band, recipe.stages[2].optimizer.reach) == (3, 2)
+
+
+def test_transforms_and_quality_can_be_set():
+    assert [it.name for it in load_recipe("debruijne").transforms][1] == "random-outline"
+    assert load_recipe("spiegel-ssd", {"transforms.1.turn": 0}).transforms[1].turn == 0
+    assert load_recipe("organ", {"transforms": "", "quality": "rules"}).transforms == ()
+    with pytest.raises(InputError, match="random-outline works only on rings"):
+        load_recipe("organ", {"transforms": "random-outline"})

@@ -66,7 +66,7 @@ BAD = {
     "the name 'pca' is taken by asmfw": GOOD.replace('"mine"', '"pca"'),
     "'other' lacks fit": OTHER.replace("def fit", "def fitt"),
     "Mine needs a `name`": OTHER.replace('"other"', '"../other"'),
-    "not a class of one of the five interfaces": OTHER.replace("[Mine]", "[Mine()]"),
+    "not a class of one of the interfaces": OTHER.replace("[Mine]", "[Mine()]"),
     "topologies of 'other' must be a tuple": OTHER.replace("reference =", "topologies ="),
     "capabilities of 'other' must be a set": OTHER.replace("reference =", "capabilities ="),
     "ZeroDivisionError": OTHER.replace("return [Mine]", "yield Mine; 1 / 0"),
@@ -130,7 +130,7 @@ def test_the_listing_has_plugins_recipes_and_problems(install, tmp_path, capsys)
     status, out, err = run(capsys, "plugins")
     rows = {line.split()[0]: " ".join(line.split()[1:]) for line in out.splitlines() if line}
     assert status == 0
-    assert rows["mine"] == "shape good-one 2.5 surface, rings"
+    assert rows["mine"] == "shape good-one 2.5 any"
     assert rows["knn"].endswith("incremental, posterior")
     assert rows["spiegel-ssd"].startswith("Spiegel")
     assert rows["odd"].startswith("Cannot be used: there is no shape plugin 'gone'")
@@ -153,11 +153,11 @@ def test_checking_everything_goes_on_past_bad_packages_and_specs(install, tmp_pa
     install("bad-spec", OTHER + SHIPS.format("spec", "other"))
     install("good-one", GOOD.replace("0.9", "0.99"))
     for name, entry in list(registry().plugins.items()):
-        if entry.package == "asmfw":
+        if entry.package == "asmfw" and entry.plugin.interface != "topology":
             del registry().plugins[name]
     status, out, err = run(capsys, "check")
     assert status == 1
-    assert out.startswith("mine: 31 of 31 checks passed") and "no spec of its own" in out
+    assert "mine: 31 of 31 checks passed" in out and "no spec of its own" in out
     assert "a-bad-one" in err and "other was not checked" in err
 
 

@@ -8,11 +8,12 @@ from asmfw_datasets.known_correspondence import phantom, sphere
 
 
 def model_of(shapes, *, subjects=None, mirror=None, **columns):
+    """`shapes` are as they are modelled."""
     cases = tuple(
         TrainingShape(
             f"c{n}",
             f"s{n if subjects is None else subjects[n]}",
-            shape,
+            shape.mirrored() if mirror and mirror[n] else shape,
             bool(mirror and mirror[n]),
             {name: str(values[n]) for name, values in columns.items()},
         )

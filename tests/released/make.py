@@ -33,6 +33,7 @@ RECIPES = {
     "tube": LEARNED | RINGS | {"shape.z_modes": 4},
     "debruijne": DE_BRUIJNE | {"appearance.k": 20, "appearance.length": 5},
     "debruijne-linear": DE_BRUIJNE,
+    "debruijne+qda": DE_BRUIJNE | {"appearance": "qda"},  # No recipe has this plugin.
 }
 
 
@@ -75,7 +76,8 @@ def main(folder):
         for recipe, settings in RECIPES.items():
             is_tube = "correspondence.rings" in settings
             cases = [(tube if is_tube else organ)(seed) for seed in range(6)]
-            asmfw.train(cases, recipe, settings=settings).save(folder / f"{recipe}.asm")
+            trained = asmfw.train(cases, recipe.partition("+")[0], settings=settings)
+            trained.save(folder / f"{recipe}.asm")
             model = asmfw.Model.load(folder / f"{recipe}.asm")
             for case in stored[2:] if is_tube else stored[:2]:
                 for way, asked in prompts(recipe, case).items():

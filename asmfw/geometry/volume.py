@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
+from asmfw.geometry import toolkits
 from asmfw.geometry.grid import MIRROR, Box, Grid
 
 
@@ -23,6 +24,8 @@ class Volume:
     grid: Grid
 
     def __post_init__(self) -> None:
+        if not (hasattr(self.array, "shape") and isinstance(self.grid, Grid)):
+            raise InputError("a Volume is an array and a Grid. Use Volume.from_array to place one.")
         if tuple(self.array.shape) != self.grid.shape:
             raise InputError(f"an array of shape {self.array.shape} is not on {self.grid.shape}.")
 
@@ -31,21 +34,56 @@ class Volume:
         cls,
         array: ArrayLike,
         *,
-        spacing: ArrayLike,
-        origin: ArrayLike = (0.0, 0.0, 0.0),
+        spacing: ArrayLike | None = None,
+        origin: ArrayLike | None = None,
         direction: ArrayLike | None = None,
+        affine: ArrayLike | None = None,
     ) -> "Volume":
-        """Place an array: ``spacing[a]`` and ``direction[:, a]`` belong to array axis ``a``.
+        """Place an array, by ITK's spacing, origin and direction, or by nibabel's affine.
 
-        By default the axes run left, posterior and superior, so the array is indexed
-        ``[x, y, z]``. Transpose an array that ITK gave you as ``[z, y, x]``.
+        Parameters
+        ----------
+        array : (I, J, K) array
+            Transpose one that ITK gave you as ``[z, y, x]``.
+        spacing, origin, direction : (3,), (3,) and (3, 3) arrays
+            In LPS millimetres. ``spacing[a]`` and ``direction[:, a]`` belong to array axis ``a``.
+            By default the axes run left, posterior and superior from the point zero.
+        affine : (4, 4) array
+            From indices to RAS millimetres, as in nibabel, MONAI and TorchIO. For a matrix in
+            LPS, use ``Volume(array, Grid(array.shape, matrix))``.
         """
-        voxels = np.asarray(array)
-        affine = np.eye(4)
-        axes = np.eye(3) if direction is None else np.reshape(direction, (3, 3))
-        affine[:3, :3] = axes * np.asarray(spacing, dtype=float)
-        affine[:3, 3] = origin
-        return cls(voxels, Grid(voxels.shape, affine))
+        by_parts = any(part is not None for part in (spacing, origin, direction))
+        if (affine is None and spacing is None) or (affine is not None and by_parts):
+            raise InputError("give either `spacing`, with any origin and direction, or `affine`.")
+        voxels, matrix = np.asarray(array), np.eye(4)
+        try:
+            if affine is None:
+                axes = np.eye(3) if direction is None else np.reshape(direction, (3, 3))
+                matrix[:3, :3] = axes * np.asarray(spacing, dtype=float)
+                matrix[:3, 3] = 0 if origin is None else origin
+            else:
+                matrix = toolkits.RAS_TO_LPS @ np.asarray(affine, dtype=float).reshape(4, 4)
+        except (TypeError, ValueError):
+            raise InputError(
+                "`spacing` and `origin` are 3 numbers, `direction` is 3 x 3, and `affine` 4 x 4."
+            ) from None
+        return cls(voxels, Grid(voxels.shape, matrix))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        voxels = self.array if isinstance(self.array, np.ndarray) else self.array[:, :, :]
+        return np.array(voxels, dtype=dtype, copy=copy)
+
+    def to_nibabel(self) -> Any:
+        """A copy as a NIfTI image of nibabel's. A mask becomes 8-bit."""
+        return toolkits.to_nibabel(toolkits.plain_voxels(self.array), self.grid)
+
+    def to_itk(self) -> Any:
+        """A copy as an ``itk.Image``. A mask becomes 8-bit."""
+        return toolkits.to_itk(toolkits.plain_voxels(self.array), self.grid)
+
+    def to_sitk(self) -> Any:
+        """A copy as a ``SimpleITK.Image``. A mask becomes 8-bit."""
+        return toolkits.to_sitk(toolkits.plain_voxels(self.array), self.grid)
 
     @property
     def origin(self) -> Array:

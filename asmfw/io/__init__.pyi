@@ -1,7 +1,6 @@
 from .contours import read_contours as read_contours
 from .digests import digest as digest
 from .labels import read_label as read_label
-from .memory import to_itk as to_itk
 from .meshes import check_mesh_path as check_mesh_path
 from .meshes import read_mesh as read_mesh
 from .meshes import write_mesh as write_mesh
@@ -13,5 +12,6 @@ from .sources import VolumeSource as VolumeSource
 from .tables import write_table as write_table
 from .volumes import check_mask_path as check_mask_path
 from .volumes import read_volume as read_volume
+from .volumes import to_itk as to_itk
 from .volumes import write_mask as write_mask
 from .volumes import write_volume as write_volume

@@ -8,13 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from asmfw.geometry.volume import Volume
+from asmfw.errors import InputError
 from asmfw.io.memory import from_toolkit
 from asmfw.io.metaimage import metaimage_data_file
+from asmfw.io.nifti import pair_files
 from asmfw.io.nrrd import nrrd_data_file
 from asmfw.io.sources import (
     METAIMAGE_SUFFIXES,
     NRRD_SUFFIXES,
+    PAIR_SUFFIXES,
     Source,
     VolumeSource,
     files_under,
@@ -41,9 +43,11 @@ def digest(source: Source, *, series: str | None = None) -> str:
         return digest_of(*map(digest, source))
     if isinstance(source, np.ndarray | np.number | int | float):
         array = np.asarray(source)
+        if array.dtype.hasobject:
+            raise InputError("an array of objects has no digest. Give one of numbers.")
         content = hashlib.sha256(np.asfortranarray(array).T.data).hexdigest()
         return digest_of(array.shape, array.dtype.str, content)
-    volume = source if isinstance(source, Volume) else from_toolkit(source)
+    volume = from_toolkit(source)
     voxels = np.asarray(volume.array[:, :, :])
     return digest_of(digest(voxels), volume.grid.affine.tolist(), dict(volume.grid.header))
 
@@ -66,6 +70,8 @@ def parts_of(path: Path, series: str | None = None) -> list[Path]:
         detached = nrrd_data_file(path)
     elif suffix_of(path) in METAIMAGE_SUFFIXES:
         detached = metaimage_data_file(path)
+    elif suffix_of(path) in PAIR_SUFFIXES:
+        return [part for part in pair_files(path) if part.exists()]
     return [path] if detached is None else [path, detached]
 
 

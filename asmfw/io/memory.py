@@ -1,4 +1,4 @@
-"""Images that are already in memory, from and to ITK and SimpleITK."""
+"""Images that are already in memory, in nibabel, ITK or SimpleITK."""
 
 import importlib
 from typing import Any
@@ -8,10 +8,17 @@ import numpy as np
 from asmfw.errors import InputError
 from asmfw.geometry.volume import Volume
 from asmfw.io import toolkit
+from asmfw.io.nifti import from_nibabel
 
 
 def from_toolkit(image: Any) -> Volume:
-    """A copy of an ITK or SimpleITK image, which later edits to the image do not reach."""
+    """A volume, a result's mask, or a copy of an image, which later edits to it do not reach."""
+    if isinstance(image, Volume):
+        return image
+    if isinstance(mask := getattr(image, "mask", None), Volume):
+        return mask
+    if hasattr(image, "dataobj") and hasattr(image, "affine"):
+        return from_nibabel(image)
     if hasattr(image, "GetPixelIDValue"):
         voxels = importlib.import_module("SimpleITK").GetArrayFromImage(image)
         direction = np.reshape(image.GetDirection(), (image.GetDimension(), -1))
@@ -27,8 +34,8 @@ def from_toolkit(image: Any) -> Volume:
         raise InputError("an array has no geometry. Place it with Volume.from_array first.")
     else:
         raise InputError(
-            f"a {type(image).__name__} is not a scan. Give a path, an ITK or SimpleITK image, "
-            "or a Volume."
+            f"a value of type {type(image).__name__} is not an image. Give a path, a Volume, or "
+            "an image of nibabel, ITK or SimpleITK."
         )
     if image.GetNumberOfComponentsPerPixel() > 1 or voxels.dtype.kind == "c":
         raise toolkit.not_scalar()
@@ -40,18 +47,3 @@ def from_toolkit(image: Any) -> Volume:
         origin=origin[:3],
         direction=direction[:3, :3],
     )
-
-
-def to_itk(volume: Volume) -> Any:
-    """A copy as an ``itk.Image``. A mask becomes 8-bit."""
-    import itk
-
-    voxels = np.asarray(volume.array[:, :, :])
-    # ITK's Python wrapping has no images of these types.
-    stand_ins = {"bool": "uint8", "int8": "int16", "int64": "float64", "float16": "float32"}
-    dtype = stand_ins.get(voxels.dtype.name, voxels.dtype.name)
-    image = itk.image_from_array(np.ascontiguousarray(voxels.T, dtype=dtype))
-    image.SetSpacing(volume.spacing.tolist())
-    image.SetOrigin(volume.origin.tolist())
-    image.SetDirection(itk.matrix_from_array(np.ascontiguousarray(volume.direction)))
-    return image

@@ -15,9 +15,12 @@ Source: TypeAlias = Any
 """A path, or an object in memory that stands for a file of its kind."""
 
 NIFTI_SUFFIXES = (".nii.gz", ".nii")
+PAIR_SUFFIXES = (".hdr", ".img", ".hdr.gz", ".img.gz")
+MGH_SUFFIXES = (".mgz", ".mgh")
+NIBABEL_SUFFIXES = NIFTI_SUFFIXES + PAIR_SUFFIXES + MGH_SUFFIXES
 NRRD_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr")
 METAIMAGE_SUFFIXES = (".mha", ".mhd")
-VOLUME_SUFFIXES = NIFTI_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
+VOLUME_SUFFIXES = NIBABEL_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
 MESH_SUFFIXES = (".ply", ".stl", ".vtk", ".obj")
 
 
@@ -36,15 +39,25 @@ def is_path(source: Source) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def as_path(path: PathLike) -> Path:
+    if not is_path(path):
+        raise InputError(f"a value of type {type(path).__name__} is not a path. Name a file.")
+    return Path(path)
+
+
 def is_store(source: Source) -> bool:
     return is_path(source) and str(source).rstrip("/\\").lower().endswith(".zarr")
 
 
 def suffix_of(path: PathLike) -> str:
     """The suffix that tells the format, in lower case and whole, as in ``.nii.gz``."""
-    name = Path(path).name.lower()
-    compound = (".nii.gz", ".seg.nrrd", ".mrk.json")
+    name = as_path(path).name.lower()
+    compound = (".nii.gz", ".hdr.gz", ".img.gz", ".seg.nrrd", ".mrk.json")
     return next((suffix for suffix in compound if name.endswith(suffix)), Path(name).suffix)
+
+
+def stem_of(path: Path) -> str:
+    return path.name[: len(path.name) - len(suffix_of(path))]
 
 
 def is_hidden(path: Path) -> bool:
@@ -69,7 +82,7 @@ def files_under(folder: Path) -> list[Path]:
 @contextmanager
 def reading(source: PathLike) -> Iterator[Path]:
     """Give a path that exists. Whatever goes wrong inside becomes an error that names it."""
-    path = Path(source)
+    path = as_path(source)
     with about(str(path)):
         try:
             if not path.exists():

@@ -26,8 +26,8 @@ def gzip_trailer(path: Path) -> tuple[int, int]:
         return struct.unpack("<II", file.read())
 
 
-def gzip_checksum(voxels: Array, *, header: bytes = b"") -> int:
-    return isal_zlib.crc32(voxels.T, isal_zlib.crc32(header))
+def gzip_checksum(voxels: Array) -> int:
+    return isal_zlib.crc32(voxels.T)
 
 
 def zlib_checksum(voxels: Array) -> int:
@@ -43,6 +43,13 @@ def unzipped(path: Path, start: int = 0) -> Iterator[IO[bytes]]:
                 yield stream
         except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
             raise damaged("its compressed data is incomplete or corrupt") from error
+
+
+@contextmanager
+def zipped(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """With no name and no time in the gzip header, so that the same mask gives the same bytes."""
+    with igzip.GzipFile("", "wb", 1, file, mtime=0) as stream:
+        yield stream
 
 
 def check_gzip(path: Path, expected: int, start: int = 0) -> None:

@@ -1,18 +1,22 @@
 """Reading a scan from any source, and writing one in any format."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from asmfw.errors import InputError
+from asmfw.geometry.grid import Grid
+from asmfw.geometry.toolkits import plain_voxels
 from asmfw.geometry.volume import Volume
 from asmfw.io.memory import from_toolkit
 from asmfw.io.metaimage import read_metaimage, write_metaimage
-from asmfw.io.nifti import read_nifti, write_nifti
+from asmfw.io.nifti import read_nifti, read_nifti_grid, write_nifti
 from asmfw.io.nrrd import read_nrrd, write_nrrd
 from asmfw.io.outputs import atomic_path
 from asmfw.io.sources import (
     METAIMAGE_SUFFIXES,
+    NIBABEL_SUFFIXES,
     NIFTI_SUFFIXES,
     NRRD_SUFFIXES,
     PathLike,
@@ -26,7 +30,7 @@ from asmfw.io.toolkit import not_scalar
 from asmfw.io.units import check_millimetres
 
 _READERS = {
-    **dict.fromkeys(NIFTI_SUFFIXES, read_nifti),
+    **dict.fromkeys(NIBABEL_SUFFIXES, read_nifti),
     **dict.fromkeys(NRRD_SUFFIXES, read_nrrd),
     **dict.fromkeys(METAIMAGE_SUFFIXES, read_metaimage),
 }
@@ -42,15 +46,33 @@ _WRITERS = {
 def read_volume(source: Source, *, series: str | None = None) -> Volume:
     """A scan in LPS millimetres, indexed ``[i, j, k]``, with voxels that are not finite at zero.
 
-    `source` is a NIfTI, NRRD or MetaImage file, a DICOM folder, an ITK or SimpleITK image, a
-    `Volume` or a `VolumeSource`. `series` picks one series of a DICOM folder by its UID.
+    `source` is a scan file, a DICOM folder, an image of nibabel, ITK or SimpleITK, a `Volume`
+    or a `VolumeSource`. `series` picks one series of a DICOM folder by its UID.
     """
     if is_path(source):
         with reading(source) as path:
             return checked(_read_path(path, series))
     if isinstance(source, VolumeSource):
         return source.open()
-    return checked(source if isinstance(source, Volume) else from_toolkit(source))
+    return checked(from_toolkit(source))
+
+
+def read_grid(source: Source, *, series: str | None = None) -> Grid:
+    """A scan's grid. Of NIfTI and DICOM, only the headers are read."""
+    if is_path(source):
+        with reading(source) as path:
+            if path.is_dir() or suffix_of(path) not in _READERS:
+                from asmfw.io.dicom import choose_series, stack
+
+                return stack(choose_series(path, series))[1]
+            if suffix_of(path) in NIBABEL_SUFFIXES:
+                return read_nifti_grid(path)
+    return read_volume(source).grid
+
+
+def to_itk(volume: Source) -> Any:
+    """A copy as an ``itk.Image``. A mask becomes 8-bit."""
+    return read_volume(volume).to_itk()
 
 
 def checked(volume: Volume) -> Volume:
@@ -71,20 +93,25 @@ def check_mask_path(path: PathLike) -> None:
         raise InputError(f"{path}: the name must end in .nii.gz, .nii, .nrrd or .mha.")
 
 
-def write_volume(volume: Volume, path: PathLike) -> None:
+def write_volume(volume: Source, path: PathLike) -> None:
     """Write the voxels and their geometry, and no other header field. All of it or nothing."""
     check_mask_path(path)
-    voxels = np.asarray(volume.array[:, :, :])
-    if voxels.dtype == bool:
-        voxels = voxels.view(np.uint8)
-    voxels = voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
+    volume = as_volume(volume)
+    if volume.array.dtype.kind not in "buif":
+        raise not_scalar()
     with atomic_path(path) as temporary:
-        _WRITERS[suffix_of(path)](voxels, volume.grid, temporary)
+        _WRITERS[suffix_of(path)](plain_voxels(volume.array), volume.grid, temporary)
 
 
-def write_mask(mask: Volume, path: PathLike) -> None:
+def write_mask(mask: Source, path: PathLike) -> None:
     """Write 8-bit zeros and ones. On a scan's own `Grid`, the header repeats the scan's."""
-    write_volume(Volume(np.asarray(mask.array[:, :, :], dtype=bool), mask.grid), path)
+    mask = as_volume(mask)
+    write_volume(Volume(np.asarray(mask, dtype=bool), mask.grid), path)
+
+
+def as_volume(source: Source) -> Volume:
+    """As `read_volume`, but a `Volume` is taken just as it is."""
+    return source if isinstance(source, Volume) else read_volume(source)
 
 
 def _read_path(path: Path, series: str | None) -> Volume:

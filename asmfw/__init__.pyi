@@ -37,7 +37,6 @@ from .geometry.meshing.isosurface import remeshed as remeshed
 from .geometry.meshing.isosurface import smooth_field as smooth_field
 from .geometry.meshing.isosurface import snapped as snapped
 from .geometry.meshing.remeshing import collapse_edges as collapse_edges
-from .geometry.overlap import dice as dice
 from .geometry.pose import similarity as similarity
 from .geometry.prompt import Prompt as Prompt
 from .geometry.sampling import sample_frames as sample_frames
@@ -58,6 +57,7 @@ from .io import to_itk as to_itk
 from .io import write_mask as write_mask
 from .io import write_volume as write_volume
 from .measure.comparison import compare_masks as compare_masks
+from .measure.comparison import dice as dice
 from .model.contents import TrainingShape as TrainingShape
 from .model.model import Model as Model
 from .model.segmentation import Segmentation as Segmentation

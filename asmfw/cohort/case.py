@@ -12,6 +12,7 @@ from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.io.digests import digest_of
+from asmfw.io.labelling import value_text
 from asmfw.io.sources import Source, is_path
 
 SOURCES = ("image", "label", "contours", "points")
@@ -24,7 +25,7 @@ class Case:
     id: str
     image: Source = None
     label: Source = None
-    """A label map or a closed mesh."""
+    """Anything that `io.read_label` takes."""
     series: str | None = None
     """The UID of the image's series in a DICOM folder."""
     value: str | None = None
@@ -39,10 +40,14 @@ class Case:
 
     def __post_init__(self) -> None:
         with self._named():
+            if not isinstance(self.covariates, Mapping):
+                raise InputError("`covariates` is a dict, from a column's name to its value.")
+            if isinstance(self.mirror, str):  # "false" would count as true.
+                raise InputError("`mirror` is True or False, not text.")
             seed = None if self.seed is None else Prompt(seed=np.asarray(self.seed)).seed
         tidied: dict[str, object] = {
             "id": str(self.id),
-            "value": None if self.value in (None, "") else str(self.value),
+            "value": None if self.value is None else value_text(self.value) or None,
             "mirror": bool(self.mirror),
             "subject": str(self.id if self.subject in (None, "") else self.subject),
             "seed": None if seed is None else tuple(seed.tolist()),
@@ -62,7 +67,8 @@ class Case:
     def read_label(self) -> Volume:
         """The structure as a boolean mask, trimmed to its block of the label's own lattice."""
         with self._named():
-            return io.read_label(self._required("label"), self.value)
+            label = self._required("label")
+            return io.read_label(label, self.value, scan=self.image, series=self.series)
 
     def read_prompt(self) -> Prompt:
         with self._named():

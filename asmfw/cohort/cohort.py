@@ -5,14 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import overload
 
-from asmfw.cohort.case import Case
+from asmfw.cohort.case import SOURCES, Case
 from asmfw.cohort.catalogue import read_cases
 from asmfw.cohort.checks import file_problems, id_problems, report
 from asmfw.cohort.folders import holds_cases, read_folder
 from asmfw.cohort.manifest import read_manifest
 from asmfw.errors import InputError
+from asmfw.io.labelling import value_text
 from asmfw.io.sources import (
     VOLUME_SUFFIXES,
+    WORKBOOK_SUFFIXES,
     PathLike,
     Source,
     is_path,
@@ -22,14 +24,15 @@ from asmfw.io.sources import (
 )
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods")
 
 
 class Cohort(Sequence[Case]):
     """Cases whose ids are distinct, and safe as file names."""
 
     def __init__(self, cases: Iterable[Case], *, manifest: PathLike | None = None) -> None:
-        self._cases = tuple(cases)
+        self._cases = tuple(cases) if isinstance(cases, Iterable) else (cases,)
+        if not all(isinstance(case, Case) for case in self._cases):
+            raise InputError("Cohort takes a list of Case. Cohort.open reads a manifest or folder.")
         self._manifest = None if manifest is None else Path(manifest).absolute()
         report(list(id_problems(self._cases)))
 
@@ -42,7 +45,7 @@ class Cohort(Sequence[Case]):
         needs: Sequence[str] = ("image", "label"),
         check_files: bool = True,
     ) -> "Cohort":
-        """The cases of a CSV manifest, a folder, a store or a sequence, with one error for all.
+        """The cases of a manifest, a folder, a store or a sequence, with one error for all.
 
         `value` serves the cases that have none. Every case must have the sources in `needs`;
         where only labels are needed, all or none must have images. With `check_files` off, a
@@ -50,7 +53,10 @@ class Cohort(Sequence[Case]):
         """
         if is_store(source):
             source = read_cases(source)
-        default = None if value is None else str(value)
+        needs = (needs,) if isinstance(needs, str) else needs
+        if not set(needs) <= set(SOURCES):
+            raise InputError(f"`needs` may hold only {', '.join(SOURCES)}.")
+        default = None if value is None else value_text(value)
 
         def checked(cases: Sequence[Case], problems: list[str], manifest: Path | None) -> Cohort:
             if not cases and not problems:
@@ -67,9 +73,7 @@ class Cohort(Sequence[Case]):
             return checked(cases, [], source._manifest if isinstance(source, Cohort) else None)
         with reading(source) as path:
             if path.is_dir():
-                return checked(*read_folder(path, needs), None)
-            if suffix_of(path) in _WORKBOOK_SUFFIXES:
-                raise InputError("it is a workbook. Save the sheet as 'CSV UTF-8'.")
+                return checked(*read_folder(path, needs, default), None)
             if suffix_of(path) in VOLUME_SUFFIXES:
                 raise InputError("it is one scan. Give a CSV manifest or a folder of cases.")
             return checked(*read_manifest(path), path)
@@ -109,4 +113,4 @@ def is_cohort(source: Source) -> bool:
     if Path(source).is_dir():
         with reading(source) as folder:
             return holds_cases(folder)
-    return suffix_of(source) in _TABLE_SUFFIXES + _WORKBOOK_SUFFIXES
+    return suffix_of(source) in _TABLE_SUFFIXES + WORKBOOK_SUFFIXES

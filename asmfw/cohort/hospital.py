@@ -15,6 +15,10 @@ _AXIAL = 0.8
 """The least z of a slice's normal: within 37 degrees, which is more than a gantry tilts."""
 _FEWEST_SLICES = 4
 """A shorter stack is a scout or a bolus tracker, whatever its header calls it."""
+_SHARP_KERNEL = re.compile(
+    r"bone|lung|sharp|edge|detail|\b[BHIJU][a-z]?[5-9]\d|\bFC[358]\d|^(Y[A-F]|[DEL])$", re.I
+)
+"""Kernels for bone and lung, which leave soft tissue noisy: GE's, Siemens', Canon's, Philips'."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Listing:
     rows: list[dict[str, object]]
     skipped: list[str]
     """Why each study that has no row has none."""
+    ties: list[str]
+    """Where a study has equally thin series: which was taken, and which were not."""
 
 
 def list_studies(tree: Path, manifest: Path, progress: Progress = iter) -> Listing:
@@ -30,19 +36,25 @@ def list_studies(tree: Path, manifest: Path, progress: Progress = iter) -> Listi
     for series in find_series(tree, progress):
         studies[series.study or series.uid].append(series)
     subjects: dict[str, int] = {}
-    listing = Listing([], [])
+    listing = Listing([], [], [])
     for study, candidates in sorted(studies.items()):
         try:
-            series, grid = _thinnest_axial(candidates)
+            (series, grid), *others = _thinnest_axial(candidates)
         except InputError as error:
             listing.skipped.append(f"study {study}: {error}")
             continue
         # The id comes first: a name may be spelt in two ways, and would then span two folds.
         patient = next(filter(None, series.patient), study)
         subject = subjects.setdefault(patient, len(subjects) + 1)
+        name = f"study_{len(listing.rows) + 1:04}"
+        if others:
+            listing.ties.append(
+                f"{name}: took series {series.uid}. As thin, and passed over: "
+                f"{', '.join(other.uid for other, _ in others)}. Set `series` to use another."
+            )
         listing.rows.append(
             {
-                "id": f"study_{len(listing.rows) + 1:04}",
+                "id": name,
                 "subject": f"subject_{subject:04}",
                 "image": _relative(_nameless_folder(series, tree), manifest),
                 "series": series.uid,
@@ -55,8 +67,8 @@ def list_studies(tree: Path, manifest: Path, progress: Progress = iter) -> Listi
     return listing
 
 
-def _thinnest_axial(candidates: list[Series]) -> tuple[Series, Grid]:
-    """Of equally thin series, an original before a derived one, and then the longest."""
+def _thinnest_axial(candidates: list[Series]) -> list[tuple[Series, Grid]]:
+    """The best first: a soft kernel before a sharp one, an original, and then the longest."""
     usable, problems = [], []
     for series in candidates:
         if abs(series.normal[2]) >= _AXIAL and len(series.slices) >= _FEWEST_SLICES:
@@ -66,9 +78,15 @@ def _thinnest_axial(candidates: list[Series]) -> tuple[Series, Grid]:
                 problems.append(str(error))
     if not usable:
         raise InputError(problems[0] if problems else "it has no axial series.")
-    return min(
-        usable, key=lambda pair: (_thickness(*pair), not pair[0].is_original, -pair[1].shape[2])
+    thinnest = min(_thickness(*pair) for pair in usable)
+    return sorted(
+        (pair for pair in usable if _thickness(*pair) == thinnest),
+        key=lambda pair: (_is_sharp(pair[0]), not pair[0].is_original, -pair[1].shape[2]),
     )
+
+
+def _is_sharp(series: Series) -> bool:
+    return series.modality == "CT" and _SHARP_KERNEL.search(series.kernel) is not None
 
 
 def _thickness(series: Series, grid: Grid) -> float:

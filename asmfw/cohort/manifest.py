@@ -1,4 +1,4 @@
-"""CSV manifests, as people type them and spreadsheets save them."""
+"""Manifests, as people type them and spreadsheets save them."""
 
 import difflib
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from asmfw.cohort.case import SOURCES, Case
 from asmfw.errors import InputError
+from asmfw.io.sources import pass_over
 from asmfw.io.tables import Table, read_table
 
 _SEED = ("seed_x", "seed_y", "seed_z")
@@ -43,6 +44,8 @@ def read_manifest(path: Path) -> tuple[list[Case], list[str]]:
     names, problems = _column_names(table.header)
     if "id" not in names:
         return [], problems
+    channels = [name for name in names if re.fullmatch(r"image_?\d+", _canonical(name))]
+    pass_over(path, "only the first channel is read", channels)
     folder = path.absolute().parent
     cases = []
     for line, cells in table.rows:

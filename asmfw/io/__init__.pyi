@@ -1,5 +1,6 @@
 from .contours import read_contours as read_contours
 from .digests import digest as digest
+from .labels import list_structures as list_structures
 from .labels import read_label as read_label
 from .meshes import check_mesh_path as check_mesh_path
 from .meshes import read_mesh as read_mesh

@@ -6,7 +6,7 @@ Messages name a series by its UID and numbers, never by its text: they end up in
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -24,6 +24,13 @@ Progress: TypeAlias = Callable[[list[Path]], Iterable[Path]]
 """Gives back the files it is handed, and may show how far the loop over them has come."""
 
 _PIXEL_DATA = 0x7FE00010
+_SHARED, _PER_FRAME = pydicom.tag.Tag(0x52009229), pydicom.tag.Tag(0x52009230)
+_GEOMETRY = (
+    ("PlanePositionSequence", "ImagePositionPatient"),
+    ("PlaneOrientationSequence", "ImageOrientationPatient"),
+    ("PixelMeasuresSequence", "PixelSpacing"),
+)
+RESCALE_GROUP, RESCALE = "PixelValueTransformationSequence", ("RescaleSlope", "RescaleIntercept")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _NOT_SCANS = ("SEG", "RTDOSE", "SR", "PR", "KO", "DOC")
 _SERIES_LISTED = 12
@@ -40,6 +47,10 @@ class Slice:
     spacing: tuple[float, ...]
     """Along a row, then along a column: the reverse of DICOM's order."""
     shape: tuple[int, int]
+    rescale: tuple[float, float] = (1.0, 0.0)
+    """Slope and intercept."""
+    is_inverted: bool = False
+    """MONOCHROME1: shown with its low values white."""
 
 
 @dataclass
@@ -50,6 +61,8 @@ class Series:
     """The patient's id and name: to tell subjects apart, and to keep out of manifests."""
     modality: str = ""
     is_original: bool = True
+    kernel: str = ""
+    """The reconstruction kernel's name, or else the series' description."""
     slices: list[Slice] = field(default_factory=list)
     damaged: list[Path] = field(default_factory=list)
 
@@ -67,17 +80,23 @@ def is_dicom(path: Path) -> bool:
     return start[128:] == b"DICM" or (is_bare and path.suffix.lower() not in (".raw", ".img"))
 
 
+def read_file(path: Path) -> Any:
+    """Long values, such as the pixels, are read when they are first used."""
+    # pydicom remarks on each departure from the standard, and real exports have many.
+    warnings.filterwarnings("ignore", module="pydicom")
+    return pydicom.dcmread(path, defer_size=1024, force=True)
+
+
 def find_series(source: Path, progress: Progress = iter) -> list[Series]:
     """Every series of placed images, without scouts, screenshots or reports."""
     found: dict[str, Series] = {}
     broken = defaultdict(list)
     for path in progress(files_under(source) if source.is_dir() else [source]):
-        part = _read_file(path, version_of(path))
+        part = _contribution(path, version_of(path))
         if part is not None and not part.slices:
             broken[path.parent].append(part)
         elif part is not None:
-            whole = Series(part.uid, part.study, part.patient, part.modality, part.is_original)
-            whole = found.setdefault(part.uid, whole)
+            whole = found.setdefault(part.uid, replace(part, slices=[], damaged=[]))
             whole.slices += part.slices
     for series in found.values():
         copies_once = {(s.instance, s.frame, s.position): s for s in series.slices}
@@ -93,8 +112,8 @@ def choose_series(source: Path, wanted: str | None) -> Series:
     found = find_series(source)
     if not found:
         raise InputError(
-            "it is not a scan that can be read. Give a NIfTI, NRRD or MetaImage file, or a "
-            "folder of DICOM slices."
+            "it is not a scan that can be read. Give a NIfTI, NRRD, MetaImage, MGZ or Analyze "
+            "file, or a folder of DICOM slices."
         )
     matching = [series for series in found if wanted in (None, series.uid)]
     if len(matching) == 1:
@@ -108,14 +127,12 @@ def choose_series(source: Path, wanted: str | None) -> Series:
 
 
 @lru_cache(maxsize=2**17)
-def _read_file(path: Path, version: tuple[int, ...]) -> Series | None:
+def _contribution(path: Path, version: tuple[int, ...]) -> Series | None:
     """What one file adds to a series, or None if it is no part of a scan."""
     if not is_dicom(path):
         return Series("", damaged=[path]) if _was_dicom(path) else None
-    # pydicom remarks on each departure from the standard, and real exports have many.
-    warnings.filterwarnings("ignore", module="pydicom")
     try:
-        return _interpret(path, pydicom.dcmread(path, defer_size=1024, force=True))
+        return _interpret(path, read_file(path))
     except Exception:  # A broken header can raise nearly anything, from any field.
         return Series("", damaged=[path])
 
@@ -142,37 +159,45 @@ def _interpret(path: Path, header: Any) -> Series | None:
         patient=(str(header.get("PatientID") or ""), str(header.get("PatientName") or "")),
         modality=str(header.get("Modality") or ""),
         is_original="DERIVED" not in image_type,
+        kernel=str(
+            frame_field(header, 0, "CTReconstructionSequence", "ConvolutionKernel")
+            or header.get("SeriesDescription", "")
+        ),
     )
     if not (has_pixels and _is_whole(path, header)):
         series.damaged.append(path)
         return series
     if "ImagePositionPatient" not in header and "PerFrameFunctionalGroupsSequence" not in header:
         return None
+    series.slices, series.uid = frames_of(path, header), series.uid or "without-uid"
+    return series if series.slices else None
+
+
+def frames_of(path: Path, header: Any) -> list[Slice]:
+    """Empty unless each frame has its place in the patient."""
+    frames = []
+    instance = str(header.get("SOPInstanceUID") or path)
+    shape = (int(header.Columns), int(header.Rows))
+    is_inverted = header.get("PhotometricInterpretation") == "MONOCHROME1"
     for frame in range(int(header.get("NumberOfFrames") or 1)):
-        position = _numbers(header, frame, "PlanePositionSequence", "ImagePositionPatient")
-        orientation = _numbers(header, frame, "PlaneOrientationSequence", "ImageOrientationPatient")
-        spacing = _numbers(header, frame, "PixelMeasuresSequence", "PixelSpacing")
-        if (len(position), len(orientation), len(spacing)) != (3, 6, 2):
-            return None
-        instance = str(header.get("SOPInstanceUID") or path)
-        shape = (int(header.Columns), int(header.Rows))
-        series.slices.append(
-            Slice(path, frame, instance, position, orientation, spacing[::-1], shape)
+        position, orientation, spacing = (
+            tuple(map(float, frame_field(header, frame, *place) or ())) for place in _GEOMETRY
         )
-    series.uid = series.uid or "without-uid"
-    return series
+        if (len(position), len(orientation), len(spacing)) != (3, 6, 2):
+            return []
+        slope, intercept = (frame_field(header, frame, RESCALE_GROUP, name) for name in RESCALE)
+        geometry = position, orientation, spacing[::-1], shape
+        rescale = float(slope or 1), float(intercept or 0)
+        frames.append(Slice(path, frame, instance, *geometry, rescale, is_inverted))
+    return frames
 
 
-def _numbers(header: Any, frame: int, group: str, name: str) -> tuple[float, ...]:
-    """An enhanced file keeps geometry in groups, for each frame or shared. Others keep it flat."""
-    holder = header
-    for key, index in (
-        ("SharedFunctionalGroupsSequence", 0),
-        ("PerFrameFunctionalGroupsSequence", frame),
-    ):
-        if header.get(key) and group in header[key][index]:
-            holder = header[key][index][group][0]
-    return tuple(float(number) for number in holder.get(name) or ())
+def frame_field(header: Any, frame: int, group: str, name: str) -> Any:
+    """An enhanced file keeps fields in groups, for each frame or shared. Others keep them flat."""
+    for key, index in ((_PER_FRAME, frame), (_SHARED, 0)):
+        if key in header and header[key].value and (items := header[key][index].get(group)):
+            return items[0].get(name)
+    return header.get(name)
 
 
 def _is_whole(path: Path, header: Any) -> bool:

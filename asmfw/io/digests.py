@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from asmfw.errors import InputError
+from asmfw.io.label_names import names_file
 from asmfw.io.memory import from_toolkit
 from asmfw.io.metaimage import metaimage_data_file
 from asmfw.io.nifti import pair_files
@@ -65,14 +66,14 @@ def parts_of(path: Path, series: str | None = None) -> list[Path]:
         from asmfw.io.dicom_headers import choose_series
 
         return list({image.path for image in choose_series(path, series).slices})
-    detached = None
+    parts, detached = [path], None
     if suffix_of(path) in NRRD_SUFFIXES:
         detached = nrrd_data_file(path)
     elif suffix_of(path) in METAIMAGE_SUFFIXES:
         detached = metaimage_data_file(path)
     elif suffix_of(path) in PAIR_SUFFIXES:
-        return [part for part in pair_files(path) if part.exists()]
-    return [path] if detached is None else [path, detached]
+        parts = [part for part in pair_files(path) if part.exists()]
+    return [part for part in (*parts, detached, names_file(path)) if part is not None]
 
 
 def version_of(path: Path) -> tuple[int, ...]:

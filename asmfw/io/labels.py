@@ -1,43 +1,171 @@
-"""The structure that a label map, a Slicer segmentation or a closed mesh marks."""
+"""Labels: label maps, Slicer and DICOM segmentations, a file for each structure, or a mesh."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, about
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
-from asmfw.io.nrrd import Segment, read_segmentation
-from asmfw.io.sources import MESH_SUFFIXES, NRRD_SUFFIXES, Source, is_path, reading, suffix_of
-from asmfw.io.volumes import checked, read_volume
+from asmfw.io.label_names import bids_name, names_file, read_names
+from asmfw.io.label_values import label_map
+from asmfw.io.labelling import Labelling, Region
+from asmfw.io.nrrd import read_layers, read_segments
+from asmfw.io.sources import (
+    MESH_SUFFIXES,
+    NIBABEL_SUFFIXES,
+    NRRD_SUFFIXES,
+    VOLUME_SUFFIXES,
+    Source,
+    VolumeSource,
+    image_files,
+    is_path,
+    naming,
+    reading,
+    stem_of,
+    suffix_of,
+)
+from asmfw.io.volumes import checked, read_grid, read_volume
+
+ScanGrid: TypeAlias = Callable[[], Grid | None]
+"""Gives the grid of the label's scan, if it has one. Few labels need to ask."""
 
 _MESH_VOXELS = 4e6
 """A mesh's bounding box is cut into about this many voxels, whatever its size."""
-_ROUNDING = 0.05
-_VALUES_LISTED = 20
-_FEWEST_PAIRS = 200
 
 
-def read_label(source: Source, value: str | None = None) -> Volume:
+def read_label(
+    source: Source, value: Any = None, *, scan: Source = None, series: str | None = None
+) -> Volume:
     """A boolean mask, trimmed to its bounding block on the label's own lattice.
 
-    `value` is a label value or Slicer segment name, or several joined by ``+``. By default the
-    structure is all that is not zero. A mesh is one structure, and has no values.
+    Parameters
+    ----------
+    source
+        A label map, a DICOM SEG or RTSTRUCT, a folder with a file for each structure, or a closed
+        mesh, which is one structure and has no values.
+    value : int, str or list of them
+        A label value or a structure's name, or several, in a list or joined by ``+``. By default
+        the structure is all that is not background.
+    scan, series
+        The label's scan, as `read_volume` takes it. An RTSTRUCT is filled on its voxels, and a
+        label map that has lost its header is placed on them.
     """
+    with naming(source):
+        is_mesh = is_path(source) and suffix_of(source) in MESH_SUFFIXES
+        return open_label(source, scan=scan, series=series).mask(None if is_mesh else value)
+
+
+def list_structures(source: Source) -> list[str]:
+    """What `read_label` can take from a label: its names, and its values that have none."""
+    with naming(source):
+        return [region.name for region in open_label(source).regions()]
+
+
+def open_label(source: Source, *, scan: Source = None, series: str | None = None) -> Labelling:
+    """For taking several structures from one label, which is then read once."""
+    scan_grid = _scan_grid(scan, series)
     if not is_path(source):
-        return _select([read_volume(source)], [], value)
+        return Labelling([_layer(read_volume(source), scan_grid)])
     with reading(source) as path:
-        if suffix_of(path) in MESH_SUFFIXES:
-            return _voxelised(path)
-        if suffix_of(path) in NRRD_SUFFIXES:
-            layers, segments = read_segmentation(path)
-            return _select([checked(layer) for layer in layers], segments, value)
-        return _select([read_volume(path)], [], value)
+        if path.is_dir() and (files := image_files(path)):
+            names = [Region(stem_of(file), layer=index) for index, file in enumerate(files)]
+            return Labelling([partial(_whole_file, file, scan_grid) for file in files], names)
+        return _open(path, scan_grid)
 
 
-def _voxelised(path: Source) -> Volume:
+def read_map(source: Source, *, scan: Source = None, series: str | None = None) -> Volume:
+    """All of a label as one map, from which `read_label` takes the same values. Names are lost."""
+    with naming(source):
+        if not is_path(source) or is_plain_map(Path(source)):
+            volume = read_volume(source)
+            return Volume(volume.array, _placed(volume.grid, _scan_grid(scan, series)))
+        return open_label(source, scan=scan, series=series).as_map()
+
+
+def is_plain_map(path: Path) -> bool:
+    """Whether its voxels say all that there is to know: it is one map, and has no names."""
+    if path.is_dir() or suffix_of(path) not in VOLUME_SUFFIXES or names_file(path):
+        return False
+    with reading(path):
+        return not (bids_name(path) or (suffix_of(path) in NRRD_SUFFIXES and read_segments(path)))
+
+
+def needs_scan(source: Source) -> bool:
+    """Whether the mask that is read from a label may depend on its scan's grid."""
+    if not is_path(source):
+        return not isinstance(source, VolumeSource) and _is_unplaced(read_grid(source))
+    if suffix_of(source) in NIBABEL_SUFFIXES:
+        return _is_unplaced(read_grid(source))
+    return suffix_of(source) not in MESH_SUFFIXES
+
+
+def _scan_grid(scan: Source, series: str | None) -> ScanGrid:
+    return cache(lambda: None if scan is None else read_grid(scan, series=series))
+
+
+def _open(path: Path, scan_grid: ScanGrid) -> Labelling:
+    if suffix_of(path) in MESH_SUFFIXES:
+        return Labelling([cache(partial(_voxelised, path))])
+    if suffix_of(path) not in VOLUME_SUFFIXES:
+        from asmfw.io.dicom_labels import open_dicom_label
+
+        if labelling := open_dicom_label(path, scan_grid):
+            return labelling
+    is_nrrd = suffix_of(path) in NRRD_SUFFIXES
+    layers = map(checked, read_layers(path)) if is_nrrd else [read_volume(path)]
+    labelling = Labelling([_layer(layer, scan_grid) for layer in layers])
+    if is_nrrd and (segments := read_segments(path)):
+        return replace(labelling, named=[Region(it, n, layer, (n,)) for it, layer, n in segments])
+    names = read_names(path)
+    ignored = names.pop("ignore", ())
+    named = [Region(name, None if it[1:] else it[0], values=it) for name, it in names.items()]
+    if not named and (name := bids_name(path)):
+        named = [Region(name)]
+    return replace(labelling, named=named, ignored=ignored)
+
+
+def _whole_file(path: Path, scan_grid: ScanGrid) -> Volume:
+    with about(path.name):
+        return _open(path, scan_grid).mask(allow_empty=True)
+
+
+def _layer(volume: Volume, scan_grid: ScanGrid) -> Callable[[], Volume]:
+    block = label_map(Volume(volume.array, _placed(volume.grid, scan_grid)))
+    return lambda: block
+
+
+def _placed(grid: Grid, scan_grid: ScanGrid) -> Grid:
+    """A label map's own grid, or its scan's if it was saved from a bare array of that size."""
+    if not _is_unplaced(grid) or (scan := scan_grid()) is None:
+        return grid
+    is_unit, scan_is_unit = (_is_unplaced(it) and np.allclose(it.spacing, 1) for it in (grid, scan))
+    is_bare = is_unit or np.allclose(grid.spacing, scan.spacing, rtol=1e-3)
+    if grid.shape == scan.shape and is_bare:
+        return scan
+    if grid.shape == scan.shape and scan_is_unit:
+        raise InputError(
+            "it has a spacing, but its scan, of the same size, has a unit header. Save the scan "
+            "again with its geometry."
+        )
+    if is_unit and sorted(grid.shape) == sorted(scan.shape):
+        raise InputError(
+            f"it has a unit header, and its scan's size {scan.shape} in another order. Transpose "
+            "its array, and save it with the scan's header."
+        )
+    return grid
+
+
+def _is_unplaced(grid: Grid) -> bool:
+    """At the point zero with its axes in order, as libraries save an array by default."""
+    return not grid.origin.any() and np.array_equal(np.abs(grid.direction), np.eye(3))
+
+
+def _voxelised(path: Path) -> Volume:
     from asmfw.geometry.raster import rasterise
     from asmfw.io.meshes import read_mesh
 
@@ -45,90 +173,4 @@ def _voxelised(path: Source) -> Volume:
     extent = np.ptp(vertices, axis=0)
     spacing = max(np.cbrt(np.prod(extent) / _MESH_VOXELS), extent.max() / 1000)
     grid = Grid.around(vertices, spacing, margin=spacing / 2)
-    return _select([Volume(rasterise(vertices, faces, grid), grid)], [], None)
-
-
-def _select(layers: list[Volume], segments: Sequence[Segment], value: str | None) -> Volume:
-    # A whole scan is passed over once. All else happens in the block that holds any label.
-    if len(layers) == 1:
-        block = Volume(layers[0].array[:, :, :], layers[0].grid).trimmed()
-        layers = [block]
-    arrays = [_whole_numbers(layer.array) for layer in layers]
-    if _looks_like_a_scan(arrays[0]):
-        raise InputError(
-            "its values change from voxel to voxel, so it is a scan and not a label map. "
-            "Check that the two were not swapped."
-        )
-    mask = np.zeros_like(arrays[0], dtype=bool)
-    if value is None:
-        for array in arrays:
-            mask |= array != 0
-        if not mask.any():
-            raise InputError("the label is empty. Draw the structure, or leave this case out.")
-    else:
-        is_one_name = any(_same_name(segment.name, value) for segment in segments)
-        for term in [value] if is_one_name else value.split("+"):
-            found = [arrays[layer] == number for layer, number in _meant(term, segments)]
-            if not any(part.any() for part in found):
-                raise InputError(
-                    f"no voxel has the value '{term.strip()}'. {_present(arrays, segments)}"
-                )
-            for part in found:
-                mask |= part
-    return Volume(mask, layers[0].grid).trimmed()
-
-
-def _whole_numbers(array: Array) -> Array:
-    """Floats rounded to label values. A map of fractions from 0 to 1 is cut at one half."""
-    if array.dtype.kind != "f":
-        return array
-    rounded = np.rint(array)
-    is_fraction = rounded.min() >= 0 and rounded.max() <= 1
-    if not is_fraction and any(
-        np.abs(plane - whole).max() > _ROUNDING
-        for plane, whole in zip(array.T, rounded.T, strict=True)
-    ):
-        raise InputError(
-            "its values are not whole numbers, so it is not a label map. If it was resampled, "
-            "do that again with nearest-neighbour interpolation."
-        )
-    return rounded
-
-
-def _looks_like_a_scan(array: Array) -> bool:
-    """Labelled neighbours mostly share their value, however many labels there are."""
-    plane = array[:, :, array.shape[2] // 2]
-    first, second = plane[1:], plane[:-1]
-    differ = (first != second)[(first != 0) & (second != 0)]
-    return bool(differ.size >= _FEWEST_PAIRS and differ.mean() > 0.5)
-
-
-def _same_name(first: str, second: str) -> bool:
-    return first.strip().casefold() == second.strip().casefold()
-
-
-def _meant(term: str, segments: Sequence[Segment]) -> list[tuple[int, int]]:
-    """The layers and values that one name or number stands for."""
-    chosen = [segment for segment in segments if _same_name(segment.name, term)]
-    if not chosen and (match := re.fullmatch(r"(-?\d{1,18})([.,]0+)?", term.strip())):
-        number = int(match[1])
-        if number == 0:
-            raise InputError("the value 0 is the background. Give the structure's value.")
-        chosen = [segment for segment in segments if segment.value == number]
-        if not chosen:
-            return [(0, number)]
-    if len({(segment.layer, segment.value) for segment in chosen}) > 1:
-        names = ", ".join(f"'{segment.name}'" for segment in chosen)
-        raise InputError(f"'{term}' fits several segments: {names}. Give a name that only one has.")
-    return [(segment.layer, segment.value) for segment in chosen]
-
-
-def _present(arrays: list[Array], segments: Sequence[Segment]) -> str:
-    if segments:
-        names = [f"'{s.name}'" for s in segments if (arrays[s.layer] == s.value).any()]
-    else:
-        names = [str(int(number)) for number in np.unique(arrays[0]) if number != 0]
-    if not names:
-        return "The label is empty."
-    listed = ", ".join(names[:_VALUES_LISTED]) + (", ..." if names[_VALUES_LISTED:] else "")
-    return f"Set `value` to one that is present: {listed}."
+    return Volume(rasterise(vertices, faces, grid), grid)

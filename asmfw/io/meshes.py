@@ -3,6 +3,7 @@
 import importlib
 import io
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
-from asmfw.io.markups import to_lps
+from asmfw.io.markups import coordinates, to_lps
 from asmfw.io.outputs import atomic_path
-from asmfw.io.polydata import is_polydata, read_polydata
+from asmfw.io.polydata import is_polydata, read_polydata, write_polydata
 from asmfw.io.sources import MESH_SUFFIXES, PathLike, damaged, reading, suffix_of
 from asmfw.io.surfaces import closed_surface
 from asmfw.limits import MAX_MESH_BYTES, check_limit
@@ -30,7 +31,7 @@ def read_mesh(path: PathLike) -> tuple[Array, Array]:
         with file.open("rb") as stream:
             start = stream.read(1024)
         try:
-            vertices, polygons = read_polydata(file) if is_polydata(start) else _by_meshio(file)
+            vertices, polygons = _parsed(file, start)
         except OSError:
             raise
         except Exception as error:  # A broken file can raise nearly anything from a parser.
@@ -67,15 +68,21 @@ def write_mesh(
 
     check_mesh_path(path)
     suffix = suffix_of(path)
+    vertices, faces = coordinates(vertices), np.asarray(faces)
+    is_valid = faces.dtype.kind in "iuf" and faces.shape[1:] == (3,) and faces.size
+    if not is_valid or not 0 <= faces.min() <= faces.max() < len(vertices):
+        raise InputError("each face must be the numbers of three vertices, counted from zero.")
     fields = {}
     for name, values in (point_data or {}).items():
         label, array = re.sub(r"\W", "_", name, flags=re.ASCII), np.asarray(values, dtype=float)
+        if array.shape[:1] != (len(vertices),):
+            raise InputError(f"'{name}' must have a value for each of {len(vertices)} vertices.")
         if array.ndim == 1 or suffix == ".vtk":
             fields[label] = array
         else:
             fields.update({f"{label}_{index}": column for index, column in enumerate(array.T)})
     triangles = [("triangle", np.asarray(faces, dtype=np.int32))]
-    mesh = meshio.Mesh(np.asarray(vertices, dtype=np.float64), triangles, point_data=fields)
+    mesh = meshio.Mesh(vertices, triangles, point_data=fields)
     with atomic_path(path) as temporary:
         if suffix == ".ply":
             content = io.BytesIO()
@@ -86,10 +93,29 @@ def write_mesh(
         elif suffix == ".stl":
             meshio.stl.write(temporary, mesh, binary=True)
         else:
-            meshio.vtk.write(temporary, mesh, fmt_version="4.2")
+            write_polydata(temporary, mesh.points, triangles[0][1], fields)
 
 
-def _by_meshio(path: Path) -> tuple[Array, list[Array]]:
+def _read_obj(path: Path) -> tuple[Array, list[Array]]:
+    """meshio takes an OBJ file only if it has one normal and texture point for each vertex."""
+    points: list[list[bytes]] = []
+    polygons = defaultdict(list)
+    for line in re.sub(rb"\\\r?\n|#.*", b" ", path.read_bytes()).splitlines():
+        kind, *words = line.split() or [b""]
+        if kind == b"v":
+            points.append(words[:3])  # A colour may follow.
+        elif kind == b"f":
+            corners = (int(word.partition(b"/")[0]) for word in words)
+            polygons[len(words)].append([n - 1 if n >= 0 else len(points) + n for n in corners])
+    return np.array(points, dtype=float), [np.array(block) for block in polygons.values()]
+
+
+def _parsed(path: Path, start: bytes) -> tuple[Array, list[Array]]:
+    """The points, and the polygons in one block for each number of corners."""
+    if is_polydata(start):
+        return read_polydata(path)
+    if suffix_of(path) == ".obj":
+        return _read_obj(path)
     # meshio.read would print its failure and exit, and its PLY reader never ends without this.
     if suffix_of(path) == ".ply" and b"end_header" not in path.read_bytes():
         raise ValueError("the header does not end")

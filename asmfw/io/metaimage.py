@@ -4,12 +4,15 @@ import math
 import re
 from pathlib import Path
 
+import numpy as np
+
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
 from asmfw.io import streams, toolkit
 from asmfw.io.sources import damaged
 from asmfw.io.text_headers import data_file, header_lines
+from asmfw.io.units import millimetres_per
 
 _REQUIRED = {
     "NDims": r"\d",
@@ -38,7 +41,8 @@ def read_metaimage(path: Path) -> Volume:
         with data.open("rb") as file:
             file.seek(start + max(packed_size or stored, 8) - 8)
             _check_trailer(file.read(8), voxels, fields)
-    return Volume(voxels, grid)
+    scale = millimetres_per(fields.get("DistanceUnits", "").strip("?") or "mm")
+    return Volume(voxels, grid.transformed(np.diag([scale, scale, scale, 1.0])))
 
 
 def write_metaimage(voxels: Array, grid: Grid, path: Path) -> None:

@@ -59,7 +59,7 @@ def from_nibabel(image: Any) -> Volume:
             affine = header.get_best_affine() if image.affine is None else image.affine
             grid = Grid(shape, RAS_TO_LPS @ affine)
     try:
-        return Volume(plain_voxels(np.array(image.dataobj).reshape(shape)), grid)
+        return Volume(plain_voxels(np.asarray(image.dataobj).reshape(shape).copy("K")), grid)
     except (OSError, EOFError) as error:
         raise damaged("nibabel cannot read its voxels") from error
 

@@ -14,6 +14,7 @@ from asmfw.io.sources import Source, is_path, read_text, reading, suffix_of
 from asmfw.io.tables import plain_number, read_table
 
 _AXES = {"xyz": "LPS", "lps": "LPS", "ras": "RAS"}
+_UNPLACED = ("0", "0.0", "false", "no")
 _FCSV_SYSTEMS = {"0": "RAS", "1": "LPS"}
 
 
@@ -51,6 +52,8 @@ def _from_fcsv(path: Path) -> Array:
         for number, line in enumerate(text.splitlines(), start=1)
         if line.strip() and not line.startswith("#")
     ]
+    # Slicer 5 adds a point's status after the named columns. 2 is "defined".
+    rows = [row for row in rows if row[1][14:15] not in (["0"], ["1"], ["3"])]
     points = [_point(*row, [1, 2, 3], plain_number) for row in rows]
     return to_lps(coordinates(points), _FCSV_SYSTEMS.get(system, system))
 
@@ -59,6 +62,9 @@ def _from_table(path: Path) -> Array:
     table = read_table(path, lambda cells: _axes(cells) is not None)
     if table is not None and (axes := _axes(table.header)):
         (columns, system), rows = axes, table.rows
+        if "defined" in (names := [name.lower() for name in table.header]):
+            at = names.index("defined")  # Slicer lists points that were never placed, at zero.
+            rows = [row for row in rows if "".join(row[1][at : at + 1]).lower() not in _UNPLACED]
     else:
         table = read_table(path, lambda cells: len(cells) == 3 and all(map(plain_number, cells)))
         if table is None or table.header_line != 1:

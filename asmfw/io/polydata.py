@@ -1,7 +1,8 @@
-"""Legacy VTK POLYDATA, which Slicer and ShapeWorks write and meshio does not read."""
+"""Legacy VTK POLYDATA, which Slicer, ShapeWorks and Scalismo use and meshio does not know."""
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,6 +50,21 @@ def read_polydata(path: Path) -> tuple[Array, list[Array]]:
                 for cell in cells if words[0] == b"POLYGONS" else _triangles(cells):
                     polygons[len(cell)].append(cell)
     return points, [np.array(block) for block in polygons.values()]
+
+
+def write_polydata(path: Path, points: Array, faces: Array, fields: Mapping[str, Array]) -> None:
+    """Version 4.2, which old and new VTK both read. Slicer takes LPS from the title."""
+    count = len(points)
+    start = "# vtk DataFile Version 4.2\nasmfw SPACE=LPS\nBINARY\nDATASET POLYDATA\n"
+    blocks = [
+        (f"{start}POINTS {count} double", points.astype(">f8")),
+        (f"POLYGONS {len(faces)} {4 * len(faces)}", np.insert(faces, 0, 3, axis=1).astype(">i4")),
+    ]
+    start = f"POINT_DATA {count}\nFIELD FieldData {len(fields)}\n"
+    for name, values in fields.items():
+        blocks.append((f"{start}{name} {values[0].size} {count} double", values.astype(">f8")))
+        start = ""
+    path.write_bytes(b"".join(f"{title}\n".encode() + it.tobytes() + b"\n" for title, it in blocks))
 
 
 def _next_line(file: BinaryIO) -> list[bytes]:

@@ -1,8 +1,9 @@
 """What can be read, and the checks that every path gets first."""
 
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -22,6 +23,7 @@ NRRD_SUFFIXES = (".seg.nrrd", ".nrrd", ".nhdr")
 METAIMAGE_SUFFIXES = (".mha", ".mhd")
 VOLUME_SUFFIXES = NIBABEL_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
 MESH_SUFFIXES = (".ply", ".stl", ".vtk", ".obj")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 @runtime_checkable
@@ -65,6 +67,13 @@ def is_hidden(path: Path) -> bool:
     return path.name.startswith(".")
 
 
+def image_files(folder: Path) -> list[Path]:
+    """The scans, label maps and meshes that lie in a folder. A pair counts by its header."""
+    suffixes = set(VOLUME_SUFFIXES + MESH_SUFFIXES) - {".img", ".img.gz"}
+    paths = sorted(folder.iterdir())
+    return [path for path in paths if suffix_of(path) in suffixes and not is_hidden(path)]
+
+
 def files_under(folder: Path) -> list[Path]:
     """Every visible file in a tree, in a fixed order. Linked folders are entered once."""
     found: list[Path] = []
@@ -77,6 +86,11 @@ def files_under(folder: Path) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += (Path(parent, name) for name in sorted(names))
     return [path for path in found if not is_hidden(path) and path.is_file()]
+
+
+def naming(source: Source) -> AbstractContextManager[Any]:
+    """`reading` for a source that may be in memory, and then has no name."""
+    return reading(source) if is_path(source) else nullcontext()
 
 
 @contextmanager
@@ -92,6 +106,13 @@ def reading(source: PathLike) -> Iterator[Path]:
             yield path
         except OSError as error:
             raise InputError(f"it cannot be read ({error.strerror or error}).") from error
+
+
+def pass_over(source: Path, reason: str, names: Sequence[object]) -> None:
+    """Name what was not used. Unless a program sets up logging, that goes to the terminal."""
+    if names:
+        listed = ", ".join(map(str, names))
+        logging.getLogger("asmfw").warning("Passed over in %s (%s): %s", source, reason, listed)
 
 
 def damaged(detail: str) -> InputError:

@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
@@ -46,7 +46,7 @@ def unzipped(path: Path, start: int = 0) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def zipped(file: IO[bytes]) -> Iterator[IO[bytes]]:
+def zipped(file: IO[bytes]) -> Iterator[Any]:
     """With no name and no time in the gzip header, so that the same mask gives the same bytes."""
     with igzip.GzipFile("", "wb", 1, file, mtime=0) as stream:
         yield stream

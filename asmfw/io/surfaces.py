@@ -11,6 +11,7 @@ def closed_surface(vertices: Array, faces: Array) -> tuple[Array, Array]:
     _, first, group = np.unique(vertices + 0.0, axis=0, return_index=True, return_inverse=True)
     faces = first[group.ravel()][faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    faces = _without_repeats(vertices, faces)
     used, renumbered = np.unique(faces, return_inverse=True)
     vertices, faces = vertices[used], renumbered.reshape(-1, 3)
     if not len(faces) or np.linalg.matrix_rank(vertices - vertices[0]) < 3:
@@ -20,6 +21,19 @@ def closed_surface(vertices: Array, faces: Array) -> tuple[Array, Array]:
     is_inward = np.bincount(part, np.linalg.det(corners)) < 0
     flip = (is_inward != _is_cavity(corners, part))[part]
     return vertices, np.where(flip[:, None], faces[:, ::-1], faces)
+
+
+def _without_repeats(vertices: Array, faces: Array) -> Array:
+    """Each face once. Decimation also leaves fins: doubled or flat faces that bound nothing."""
+    _, first, times = np.unique(np.sort(faces), axis=0, return_index=True, return_counts=True)
+    faces, times = faces[np.sort(first)], times[np.argsort(first)]
+    ends = np.sort(np.stack([faces, np.roll(faces, 1, axis=1)], axis=2))
+    _, edge, uses = np.unique(ends @ [len(vertices), 1], return_inverse=True, return_counts=True)
+    is_loose = (uses[edge].reshape(-1, 3) % 2).sum(axis=1) >= 2
+    sides = vertices[faces[:, 1:]] - vertices[faces[:, :1]]
+    areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
+    is_flat = areas <= 1e-4 * np.square(sides).sum(axis=(1, 2))
+    return faces[~(is_loose & (is_flat | (times > 1)))]
 
 
 def _wound_alike(faces: Array, vertex_count: int) -> tuple[Array, Array]:

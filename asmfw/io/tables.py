@@ -1,11 +1,11 @@
-"""CSV tables, as spreadsheets save and open them."""
+"""CSV tables and workbooks, as spreadsheets save and open them."""
 
 import csv
 import io
 import math
 import numbers
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from asmfw.errors import InputError
 from asmfw.io.outputs import atomic_path
-from asmfw.io.sources import PathLike, read_text
+from asmfw.io.sources import WORKBOOK_SUFFIXES, PathLike, pass_over, read_text, suffix_of
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -47,6 +47,9 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, object]]) -> None:
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
+    rows = list(rows) if isinstance(rows, Iterable) else [rows]
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise InputError("a table is a list of rows, each a dict from column names to values.")
     columns = list(dict.fromkeys(name for row in rows for name in row))
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
@@ -59,6 +62,8 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | No
 
     The delimiter is the one that splits that row into the most cells.
     """
+    if suffix_of(path) in WORKBOOK_SUFFIXES:
+        return _read_workbook(path, is_header)
     text = read_text(path)
     starts = []
     for delimiter in _DELIMITERS:
@@ -91,6 +96,21 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | No
     ):
         raise InputError(f"a quote on line {rows[-1][0]} is never closed. Close or remove it.")
     return Table(header, skipped, rows, delimiter)
+
+
+def _read_workbook(path: Path, is_header: Callable[[list[str]], bool]) -> Table | None:
+    """From the first sheet that has such a row."""
+    from asmfw.io.workbooks import read_sheets
+
+    tables = {}
+    for title, cells in read_sheets(path).items():
+        rows = [(line, row) for line, row in enumerate(cells, start=1) if any(row)]
+        for index, (line, row) in enumerate(rows[:_TITLE_ROWS]):
+            if is_header(row):
+                tables[title] = Table(row, line, rows[index + 1 :], ",")
+                break
+    pass_over(path, "only the first sheet that holds such a table is read", list(tables)[1:])
+    return next(iter(tables.values()), None)
 
 
 def plain_number(text: str) -> str | None:

@@ -54,7 +54,7 @@ def _wrapped(module: str, name: str) -> Any:
 
 @contextmanager
 def image_io(kind: str, path: Path) -> Iterator[Any]:
-    """A ``Nifti``, ``Nrrd``, ``Meta`` or ``GDCM`` ImageIO, with ITK's warnings off meanwhile."""
+    """A ``Nrrd``, ``Meta`` or ``GDCM`` ImageIO, with ITK's warnings off meanwhile."""
     global _open_count, _warnings_were_on
     with _lock:
         io = _wrapped(f"itk{kind}ImageIO", f"itk{kind}ImageIO").New()
@@ -100,17 +100,22 @@ def read_header(io: Any) -> tuple[int, ...]:
     return tuple(io.GetDimensions(axis) for axis in range(io.GetNumberOfDimensions()))
 
 
-def read_grid(io: Any, *, layered: bool = False) -> Grid:
+def read_shape(io: Any, *, layered: bool = False) -> tuple[int, ...]:
     """Read and check the header. Only a `layered` file may hold several values a voxel."""
     shape = read_header(io)
     if io.GetNumberOfComponents() > 1 and not layered:
         raise not_scalar()
     check_size(shape, io.GetComponentSize() * io.GetNumberOfComponents())
+    return shape[:3]
+
+
+def read_grid(io: Any, *, layered: bool = False) -> Grid:
+    shape = read_shape(io, layered=layered)
     affine = np.eye(4)
     for axis in range(3):
         affine[:3, axis] = np.multiply(io.GetDirection(axis)[:3], io.GetSpacing(axis))
         affine[axis, 3] = io.GetOrigin(axis)
-    return Grid(shape[:3], affine)
+    return Grid(shape, affine)
 
 
 def read_voxels(io: Any, shape: tuple[int, ...]) -> Array:

@@ -1,27 +1,54 @@
 """How well one mask matches another."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.geometry.overlap import on_one_grid
+from asmfw.errors import InputError
+from asmfw.geometry import overlap
 from asmfw.geometry.volume import Volume
+from asmfw.io.labels import open_label
+from asmfw.io.sources import Source, naming
 
 
-def compare_masks(result: Volume, reference: Volume) -> dict[str, float]:
+def dice(result: Source, reference: Source) -> float:
+    """2 |A ∩ B| / (|A| + |B|), on the reference's lattice.
+
+    Each is a `Segmentation`, or anything that `io.read_label` takes.
+    """
+    return overlap.dice(_mask(result), _mask(reference))
+
+
+def compare_masks(
+    result: Source, reference: Source, *, tolerances: float | Iterable[float] = (1, 2)
+) -> dict[str, float]:
     """Overlap, volumes and symmetric surface distances, on the reference's lattice.
 
-    Distances run between the centres of boundary voxels, pooled over both directions. They
-    are NaN for an empty result.
+    Parameters
+    ----------
+    result, reference
+        Each is a `Segmentation`, or anything that `io.read_label` takes.
+    tolerances
+        In millimetres. Each gives a surface Dice, such as ``surface_dice_2mm``.
+
+    Notes
+    -----
+    Distances run between the centres of boundary voxels, and are NaN for an empty result. They
+    pool both directions, as MedPy's do. ``distance_95_larger_mm`` is the larger of the two
+    directions' 95th percentiles, as in MONAI.
     """
     from scipy.spatial import cKDTree
 
-    a, b = on_one_grid(result, reference)
+    a, b = overlap.on_one_grid(_mask(result), _mask(reference))
     found, true, both = (np.count_nonzero(it) for it in (a.array, b.array, a.array & b.array))
-    distances = np.array([np.nan])
+    if not true:
+        raise InputError("the reference is empty, so nothing can be measured against it.")
+    directed = [np.array([np.nan])]
     if found:
         ours, theirs = _boundary(a), _boundary(b)
-        distances = np.r_[cKDTree(theirs).query(ours)[0], cKDTree(ours).query(theirs)[0]]
-    millilitres = b.grid.voxel_volume / 1000
+        directed = [cKDTree(theirs).query(ours)[0], cKDTree(ours).query(theirs)[0]]
+    distances, millilitres = np.concatenate(directed), b.grid.voxel_volume / 1000
     return {
         "dice": 2 * both / (found + true),
         "sensitivity": both / true,
@@ -29,10 +56,27 @@ def compare_masks(result: Volume, reference: Volume) -> dict[str, float]:
         "mean_distance_mm": float(distances.mean()),
         "rms_distance_mm": float(np.sqrt(np.mean(distances**2))),
         "distance_95_mm": float(np.percentile(distances, 95)),
+        "distance_95_larger_mm": max(float(np.percentile(it, 95)) for it in directed),
+        # A header's rounding must not decide whether one voxel of 1 mm is within 1 mm.
+        **{
+            f"surface_dice_{limit:g}mm": float(np.mean(distances <= limit + 1e-4))
+            for limit in (tolerances if isinstance(tolerances, Iterable) else [tolerances])
+        },
         "reference_ml": true * millilitres,
         "volume_error_ml": (found - true) * millilitres,
         "volume_error_percent": 100 * (found - true) / true,
     }
+
+
+def _mask(source: Source) -> Volume:
+    if hasattr(source, "patch"):  # A result. If it found nothing, it scores zero.
+        source = source.patch or Volume(
+            np.zeros((1, 1, 1), bool), source.grid.crop((slice(1),) * 3)
+        )
+    if isinstance(source, Volume) and source.array.dtype == bool:
+        return source
+    with naming(source):
+        return open_label(source).mask(allow_empty=True)
 
 
 def _boundary(mask: Volume) -> Array:

@@ -5,7 +5,6 @@ changed scan never meets the old one.
 """
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from asmfw.geometry.volume import Volume
 from asmfw.io import stored_volumes
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import Folder
+from asmfw.io.labels import is_plain_map, needs_scan, read_map
 from asmfw.io.ownership import CHANGED, refusal
-from asmfw.io.sources import MESH_SUFFIXES, NRRD_SUFFIXES, is_path, reading, suffix_of
+from asmfw.io.sources import MESH_SUFFIXES, is_path, suffix_of
 
 _STRUCTURE = 255
 """The value of a structure that had to be picked out at ingest, and so has no value of its own."""
@@ -50,7 +50,8 @@ def plan_entry(case: Case) -> Entry:
     if case.image is not None:
         image = _name("image", io.digest(case.image, series=case.series), case.series)
     if case.label is not None:
-        label = _name("label", io.digest(case.label), picked and case.value)
+        on_scan = [image] if image and needs_scan(case.label) else []
+        label = _name("label", io.digest(case.label), picked and case.value, *on_scan)
     if prompt.contours and not _is_curves(case.contours):
         drawn = _name("contours", io.digest(case.contours))
     return {
@@ -79,8 +80,10 @@ def _is_curves(source: Any) -> bool:
 
 def _is_picked(case: Case) -> bool:
     """Whether only the structure is stored: a label map cannot hold meshes, names or layers."""
-    suffix = suffix_of(case.label) if is_path(case.label) else ""
-    return suffix in MESH_SUFFIXES or (suffix in NRRD_SUFFIXES and case.value is not None)
+    if not is_path(case.label):
+        return False
+    is_mesh = suffix_of(case.label) in MESH_SUFFIXES
+    return is_mesh or (case.value is not None and not is_plain_map(case.label))
 
 
 def store_volume(store: Folder, overwrite: bool, copy: Copy) -> Stored:
@@ -111,18 +114,9 @@ def is_edited(store: Folder, name: str) -> bool:
 
 
 def _label_map(case: Case) -> Volume:
-    if isinstance(case.label, Path) and not _is_picked(case):
-        if suffix_of(case.label) not in NRRD_SUFFIXES:
-            return io.read_volume(case.label)
-        from asmfw.io.nrrd import read_segmentation
-
-        with reading(case.label) as path:
-            layers, _ = read_segmentation(path)
-            if len(layers) == 1:
-                return io.read_volume(layers[0])
-    elif isinstance(case.label, stored_volumes.StoredVolume):
+    if isinstance(case.label, stored_volumes.StoredVolume):
         return replace(case.label, trimmed=False).open()
-    elif not _is_picked(case):
-        return io.read_volume(case.label)
-    mask = case.read_label()
-    return Volume(mask.array * np.uint8(_STRUCTURE), mask.grid)
+    if _is_picked(case):
+        mask = case.read_label()
+        return Volume(mask.array * np.uint8(_STRUCTURE), mask.grid)
+    return read_map(case.label, scan=case.image, series=case.series)

@@ -6,7 +6,7 @@ import pytest
 
 from asmfw import InputError
 from asmfw.cohort import Case, Cohort, is_cohort
-from tests.io.scans import noise, save, save_dicom
+from tests.io.scans import noise, save, save_dicom, save_enhanced
 
 LAYOUTS = {
     "plain": ("images/{}.nii.gz", "labels/{}.seg.nrrd", "images/._{}.nii.gz"),
@@ -17,7 +17,7 @@ LAYOUTS = {
 
 def touch(folder, *names):
     for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
 
 
@@ -97,3 +97,85 @@ def test_a_real_label_holds_its_seed_and_its_drawn_ends(data):
     assert label.array[tuple(np.rint(label.grid.to_index(prompt.seed)).astype(int))]
     heights = label.grid.corners[:, 2]
     assert [contour[0, 2] for contour in prompt.contours] == [heights.min(), heights.max()]
+
+
+def test_no_case_is_left_out_for_its_format_in_silence(tmp_path, caplog):
+    names = ["a.nii.gz", "a.json", "b.mgz", "c.hdr", "c.img", "d.mhd", "d.raw", "old.mnc"]
+    touch(tmp_path / "images", *names, "notes/read.txt", ".DS_Store")
+    save_dicom(tmp_path / "images" / "1.2.840", noise())
+    save_enhanced(tmp_path / "images" / "e.dcm", noise())
+    assert is_cohort(tmp_path)
+    cohort = Cohort.open(tmp_path, needs=["image"])
+    assert [case.id for case in cohort] == ["1.2.840", *"abcde"]
+    assert [message.rpartition("): ")[2] for message in caplog.messages] == ["notes/, old.mnc"]
+
+
+def test_images_may_all_be_dicom_folders(tmp_path):
+    for name in "ab":
+        save_dicom(tmp_path / "images" / name, noise())
+    assert is_cohort(tmp_path)
+    touch(tmp_path, "labels/a/spleen.nii.gz", "labels/b.nii")
+    assert [case.label.name for case in Cohort.open(tmp_path)] == ["a", "b.nii"]
+
+
+def test_a_further_channel_is_named(tmp_path, caplog):
+    touch(tmp_path, "imagesTr/a_0000.nii", "imagesTr/a_0001.nii", "labelsTr/a.nii")
+    (tmp_path / "imagesTr" / ".list.csv").write_text("id,image,image_2\na,a_0000.nii,a_0001.nii")
+    Cohort.open(tmp_path)
+    Cohort.open(tmp_path / "imagesTr" / ".list.csv", needs=["image"])
+    assert [message.partition("(")[2] for message in caplog.messages] == [
+        f"only the first channel is read): {name}" for name in ("a_0001.nii", "image_2")
+    ]
+
+
+def test_totalsegmentators_layout(tmp_path):
+    for name in ("s01", "s02"):
+        touch(tmp_path / name, "ct.nii.gz", "segmentations/spleen.nii.gz")
+    assert is_cohort(tmp_path)
+    assert Cohort.open(tmp_path, value="spleen")[1] == Case(
+        "s02", tmp_path / "s02/ct.nii.gz", tmp_path / "s02/segmentations", value="spleen"
+    )
+
+
+@pytest.fixture
+def bids(tmp_path):
+    touch(tmp_path, "dataset_description.json", "sub-03/func/sub-03_task-rest_bold.nii.gz")
+    (tmp_path / "participants.tsv").write_text("participant_id\tage\nsub-01\t34\nsub-02\tn/a\n")
+    for name in ("sub-01_ses-a", "sub-01_ses-b", "sub-02", "sub-03"):
+        place = f"{name.replace('_', '/')}/anat/{name}"
+        touch(tmp_path, f"{place}_T1w.nii.gz", f"{place}_T2w.nii.gz", f"{place}_T1w.json")
+    return tmp_path
+
+
+def add_labels(bids, *endings):
+    for name in ("sub-01_ses-a", "sub-01_ses-b", "sub-02"):
+        place = f"derivatives/drawn/{name.replace('_', '/')}/anat/{name}"
+        touch(bids, *(f"{place}_{ending}.nii.gz" for ending in endings))
+
+
+@pytest.mark.parametrize(("ending", "contrast"), [("dseg", "T1w"), ("T2w_seg-manual", "T2w")])
+def test_bids_pairs_each_session_with_its_label(bids, caplog, ending, contrast):
+    add_labels(bids, ending, "desc-brain_mask", "space-MNI152_dseg")
+    assert is_cohort(bids)
+    cohort = Cohort.open(bids)
+    assert [(case.id, case.subject, case.covariates["age"]) for case in cohort] == [
+        ("sub-01_ses-a", "sub-01", "34"),
+        ("sub-01_ses-b", "sub-01", "34"),
+        ("sub-02", "sub-02", ""),
+    ]
+    for case in cohort:
+        assert case.image.name == f"{case.id}_{contrast}.nii.gz"
+        assert case.label.name == f"{case.id}_{ending}.nii.gz"
+    assert f"sub-03_{contrast}.nii.gz" in caplog.text
+    assert len(Cohort.open(bids, needs=["image"])) == 4
+
+
+def test_value_chooses_among_bids_labels(bids):
+    add_labels(bids, "label-liver_mask", "label-spleen_mask")
+    with pytest.raises(InputError, match="sub-02: it has several labels"):
+        Cohort.open(bids)
+    case = Cohort.open(bids, value="spleen")[0]
+    save(case.image, noise())
+    save(case.label, np.ones((3, 3, 3), "uint8"))
+    assert "spleen" in case.label.name
+    assert case.read_label().array.sum() == 27

@@ -45,3 +45,17 @@ def test_a_tree_without_scans_writes_nothing(tmp_path):
     with pytest.raises(InputError, match="no whole axial DICOM series"):
         command(tmp_path, tmp_path / "cohort.csv")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("sharp", "soft"),
+    [("BONE", "STANDARD"), ("B70f", "B30f"), (["Br59d", "3"], ["Br40d", "3"]), ("FC30", "FC08")],
+)
+def test_of_two_equally_thin_series_the_soft_one_is_taken_and_both_named(
+    tmp_path, capsys, sharp, soft
+):
+    add_series(tmp_path / "export", "1.1.1", (0, 0, 1), ConvolutionKernel=sharp)
+    add_series(tmp_path / "export", "1.1.2", (0, 0, 1), ConvolutionKernel=soft)
+    command(tmp_path / "export", tmp_path / "cohort.csv")
+    assert Cohort.open(tmp_path / "cohort.csv", needs=["image"])[0].series == "1.1.2"
+    assert "took series 1.1.2. As thin, and passed over: 1.1.1" in capsys.readouterr().err

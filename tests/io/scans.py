@@ -66,3 +66,34 @@ def save_dicom(folder, voxels, *, step=(0, 0, 2.5), compress=False, each=None, *
         paths.append(folder / f"{image.SeriesInstanceUID}-{100 - k}")
         image.save_as(paths[-1], enforce_file_format=True)
     return paths
+
+
+def item(**fields):
+    holder = pydicom.Dataset()
+    holder.update(fields)
+    return holder
+
+
+def save_enhanced(path, voxels, *, own_rescale=False):
+    """One file, with its frames against their order."""
+
+    def rescale(k):
+        numbers = item(RescaleSlope=1 + k / 2, RescaleIntercept=10 * k - 1024)
+        return {"PixelValueTransformationSequence": [numbers]}
+
+    def frame(k):
+        place = item(ImagePositionPatient=np.add(ORIGIN, [0, 0, 2.5 * k]).tolist())
+        return item(PlanePositionSequence=[place], **(rescale(k) if own_rescale else {}))
+
+    shared = item(
+        PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])],
+        PixelMeasuresSequence=[item(PixelSpacing=[1.1, 0.7])],
+        **({} if own_rescale else rescale(0)),
+    )
+    dicom_image(
+        voxels.T[::-1],
+        SOPClassUID=uid.EnhancedCTImageStorage,
+        SharedFunctionalGroupsSequence=[shared],
+        PerFrameFunctionalGroupsSequence=[frame(k) for k in reversed(range(voxels.shape[2]))],
+    ).save_as(path, enforce_file_format=True)
+    return path

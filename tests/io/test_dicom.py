@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 from asmfw import InputError, Volume, io
-from tests.io.scans import OBLIQUE, ORIGIN, RAS, affine, dicom_image, noise, save_dicom
+from tests.io.scans import OBLIQUE, ORIGIN, RAS, affine, noise, save_dicom, save_enhanced
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -57,31 +57,41 @@ def test_a_tilted_gantry_shears_the_grid_and_the_mask(tmp_path, suffix):
         np.testing.assert_allclose(RAS @ nib.load(path).affine, scan.grid.affine, atol=1e-4)
 
 
-def test_an_enhanced_file_holds_a_whole_volume(tmp_path):
-    def group(**sequences):
-        holder = pydicom.Dataset()
-        for name, fields in sequences.items():
-            setattr(holder, name, [pydicom.Dataset()])
-            holder[name][0].update(fields)
-        return holder
-
-    shared = group(
-        PlaneOrientationSequence={"ImageOrientationPatient": [1, 0, 0, 0, 1, 0]},
-        PixelMeasuresSequence={"PixelSpacing": [1.1, 0.7]},
-        PixelValueTransformationSequence={"RescaleSlope": 1, "RescaleIntercept": -1024},
-    )
-    positions = [np.add(ORIGIN, [0, 0, 2.5 * k]).tolist() for k in reversed(range(7))]
-    dicom_image(
-        noise().T[::-1],
-        SOPClassUID=pydicom.uid.EnhancedCTImageStorage,
-        SharedFunctionalGroupsSequence=[shared],
-        PerFrameFunctionalGroupsSequence=[
-            group(PlanePositionSequence={"ImagePositionPatient": place}) for place in positions
-        ],
-    ).save_as(tmp_path / "ct.dcm", enforce_file_format=True)
+@pytest.mark.parametrize("own_rescale", [False, True])
+def test_an_enhanced_file_holds_a_whole_volume(tmp_path, own_rescale):
+    save_enhanced(tmp_path / "ct.dcm", noise(), own_rescale=own_rescale)
     volume = io.read_volume(tmp_path / "ct.dcm")
-    np.testing.assert_array_equal(volume.array, noise() - 1024)
+    k = np.arange(7) * own_rescale
+    np.testing.assert_array_equal(volume.array, noise() * (1 + k / 2) - 1024 + 10 * k)
     np.testing.assert_allclose(volume.grid.affine, affine(np.eye(3)))
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize(("dtype", "bits"), [("uint16", 12), ("uint16", 16), ("int16", 16)])
+def test_monochrome1_keeps_its_hounsfield_units(tmp_path, compress, dtype, bits):
+    fields = {"PhotometricInterpretation": "MONOCHROME1", "BitsStored": bits, "HighBit": bits - 1}
+    fields |= {"RescaleSlope": 2, "RescaleIntercept": -1024}
+    save_dicom(tmp_path, noise(dtype=dtype), compress=compress, **fields)
+    np.testing.assert_array_equal(io.read_volume(tmp_path).array, 2 * noise() - 1024)
+
+
+@pytest.mark.parametrize("step", [0.625, 0.45, 0.33])
+def test_rounded_positions_are_even_unless_a_slice_is_missing(tmp_path, step):
+    def each(k):
+        return {"ImagePositionPatient": [0, 0, round(0.04 + step * k, 1)]}
+
+    paths = save_dicom(tmp_path, noise((5, 5, 30)), each=each, SpacingBetweenSlices=0)
+    assert io.read_volume(tmp_path).spacing[2] == pytest.approx(step, rel=0.01)
+    paths[14].unlink()
+    with pytest.raises(InputError, match=r"missing|uneven"):
+        io.read_volume(tmp_path)
+
+
+def test_a_slice_that_was_sent_again_under_a_new_uid_counts_once(tmp_path):
+    copy = pydicom.dcmread(save_dicom(tmp_path, noise())[3])
+    copy.SOPInstanceUID = pydicom.uid.generate_uid()
+    copy.save_as(tmp_path / "again.dcm")
+    np.testing.assert_array_equal(io.read_volume(tmp_path).array, noise())
 
 
 def test_scouts_copies_and_litter_are_passed_over(tmp_path):

@@ -1,11 +1,13 @@
 import gzip
+import json
 
 import nibabel as nib
 import numpy as np
 import pytest
+from scipy import ndimage, special
 
 from asmfw import Grid, InputError, Volume, io
-from tests.io.scans import affine, save
+from tests.io.scans import SPACING, affine, save
 
 
 def blocks(dtype="uint8"):
@@ -92,3 +94,145 @@ def test_an_unclear_segment_is_an_error(overlapping):
         io.read_label(overlapping, "1")
     with pytest.raises(InputError, match=r"present: 'Left kidney', 'Cyst\+wall', 'Läsion'"):
         io.read_label(overlapping, "kidney")
+
+
+def ball(radius=9.0):
+    x, y, z = np.ogrid[-15:16, -14:15, -13:14]
+    return x**2 + y**2 + z**2 < radius**2
+
+
+def count(voxels, value=None):
+    return io.read_label(Volume.from_array(voxels, spacing=1), value).array.sum()
+
+
+@pytest.mark.parametrize(
+    ("inside", "outside", "dtype"),
+    [
+        (1, -1024, "int16"),
+        (255, -1024, "float32"),
+        (-1023, -1024, "int16"),
+        (0, -1024, "int16"),
+        (1, -1, "int8"),
+        (1, -1, "float32"),
+        (-1, 0, "int8"),
+        (1 / 255, 0, "float32"),
+        (3 / 255, 0, "float64"),
+        (65535, 0, "uint16"),
+    ],
+)
+def test_a_mask_of_any_two_values(inside, outside, dtype):
+    assert count(np.where(ball(), inside, outside).astype(dtype)) == ball().sum()
+
+
+def test_padding_below_zero_is_background_too():
+    assert count(np.pad(ball().astype("int16"), 3, constant_values=-1024)) == ball().sum()
+    with pytest.raises(InputError, match="empty"):
+        count(np.pad(np.zeros((30, 30, 30), "int16"), 1, constant_values=-1))
+
+
+def test_several_values_divided_by_255_keep_their_numbers():
+    assert [count(blocks() / 255, value) for value in (1, 2, 7)] == [24, 6, 1]
+
+
+RAMPS = {
+    "blurred": lambda mask: ndimage.gaussian_filter(mask, 1.0),
+    "shifted": lambda mask: ndimage.shift(mask, (0.3, 0.4, 0.2), order=1),
+    "thick slices": lambda mask: ndimage.zoom(mask, (1, 1, 4), order=1, grid_mode=False),
+    "cubic": lambda mask: ndimage.zoom(mask, 1.7, order=3),
+    "probability": lambda mask: special.expit(12 * ndimage.gaussian_filter(mask, 2.0) - 6),
+}
+
+
+@pytest.mark.parametrize("way", RAMPS)
+@pytest.mark.parametrize(
+    ("low", "high", "dtype"),
+    [(0, 1, "f4"), (0, 255, "f4"), (0, 255, "i2"), (0, 100, "i2"), (-1024, 1, "i2")],
+)
+def test_a_ramp_is_cut_at_half(way, low, high, dtype):
+    fractions = RAMPS[way](ball().astype(float))
+    voxels = low + fractions * (high - low)
+    voxels = (voxels if dtype == "f4" else np.rint(voxels)).astype(dtype)
+    assert count(voxels) == pytest.approx((fractions > 0.5).sum(), rel=0.02)
+    assert len(io.list_structures(Volume.from_array(voxels, spacing=1))) == 1
+
+
+def test_a_real_ramp_is_cut_at_half(data):
+    path = data / "thoracic-aortas/as-published/KK10_1.nii.gz"
+    assert io.read_label(path).array.sum() == (np.asarray(nib.load(path).dataobj) > 127).sum()
+
+
+def test_drawn_values_are_not_taken_for_a_ramp():
+    wall = ball(10).astype("uint8") + ball(9)
+    parcels = np.random.default_rng(0).integers(1, 2000, (6, 6, 6)).repeat(4, 0).repeat(4, 1)
+    specks = np.zeros((30, 30, 30), "uint8")
+    specks[1::5, 1::5, 1::5] = np.arange(1, 217).reshape(6, 6, 6)
+    shells = 85 * sum(ball(radius).astype("uint8") for radius in (13, 9, 5))
+    for voxels in (wall, np.pad(parcels.repeat(4, 2), 2), specks, shells):
+        assert count(voxels) == np.count_nonzero(voxels)
+        assert len(io.list_structures(Volume.from_array(voxels, spacing=1))) == (
+            len(np.unique(voxels)) - 1
+        )
+
+
+def test_several_resampled_values_and_a_stripped_scan_are_refused():
+    two = 100.0 * ball(12) + 100.0 * ball(6)
+    noise = np.random.default_rng(0).normal(200, 12, two.shape)
+    for voxels in (ndimage.zoom(two, 1.7, order=1), noise * ball(12), noise + 300 * ball()):
+        with pytest.raises(InputError, match="not a label map"):
+            count(voxels.astype("int16"))
+
+
+@pytest.mark.parametrize("largest", [58, 117, 200])
+def test_values_stored_as_bytes_with_a_slope(tmp_path, largest):
+    voxels = np.where(blocks() == 7, largest, blocks("float64"))
+    nib.save(nib.Nifti1Image(voxels, np.eye(4), dtype="uint8"), tmp_path / "a.nii")
+    assert io.list_structures(tmp_path / "a.nii") == ["1", "2", str(largest)]
+    assert io.read_label(tmp_path / "a.nii", 1).array.sum() == 24
+
+
+def test_a_folder_holds_a_file_for_each_structure(tmp_path):
+    for name, value in (("kidney_left", 1), ("cyst", 2), ("prostate", 9)):
+        save(tmp_path / f"{name}.nii.gz", (blocks() == value).astype("uint8"))
+    assert io.list_structures(tmp_path) == ["cyst", "kidney_left", "prostate"]
+    values = ("Kidney left", ["cyst", "kidney_left"], None)
+    assert [io.read_label(tmp_path, value).array.sum() for value in values] == [24, 30, 30]
+    for value in ("prostate", "liver", 1):
+        with pytest.raises(InputError, match=f"no voxel has the value '{value}'"):
+            io.read_label(tmp_path, value)
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        {"background": 0, "kidney": 1, "cyst": 2, "ignore": 7},
+        {"background": 0, "kidney": [1], "both": [1, 2], "cyst": 2, "ignore": 7},
+        {"0": "background", "1": "kidney", "2": "cyst", "7": "ignore"},
+    ],
+)
+def test_dataset_json_names_the_values(tmp_path, listed):
+    path = save(tmp_path / "labelsTr" / "a.nii.gz", blocks())
+    unnamed = io.digest(path)
+    (tmp_path / "dataset.json").write_text(json.dumps({"labels": listed}))
+    assert set(io.list_structures(path)) - {"both"} == {"kidney", "cyst"}
+    assert [io.read_label(path, it).array.sum() for it in (None, "cyst", 1)] == [30, 6, 24]
+    assert io.digest(path) != unnamed
+    with pytest.raises(InputError, match="not labelled"):
+        io.read_label(path, 7)
+
+
+@pytest.mark.parametrize("matrix", [np.eye(4), None, np.diag([*SPACING, 1])])
+def test_a_label_saved_from_an_array_takes_its_scans_place(tmp_path, matrix):
+    voxels = blocks()[:, :, :10]
+    scan = save(tmp_path / "scan.nrrd", voxels)
+    nib.save(nib.Nifti1Image(voxels, matrix), tmp_path / "label.nii")
+    mask = io.read_label(tmp_path / "label.nii", 1, scan=scan)
+    np.testing.assert_allclose(mask.grid.affine, io.read_label(scan, 1).grid.affine)
+
+
+def test_a_lost_header_that_cannot_be_mended_is_refused(tmp_path):
+    voxels = blocks()[:, :, :10]
+    nib.save(nib.Nifti1Image(voxels.T, np.eye(4)), tmp_path / "turned.nii")
+    with pytest.raises(InputError, match=r"unit header.*another order"):
+        io.read_label(tmp_path / "turned.nii", scan=save(tmp_path / "scan.nii", voxels))
+    with pytest.raises(InputError, match=r"its scan.*unit header"):
+        io.read_label(Volume.from_array(voxels.T, spacing=2), scan=tmp_path / "turned.nii")

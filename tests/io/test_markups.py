@@ -124,3 +124,20 @@ def test_bad_points_are_refused(tmp_path, name, text, complaint):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=f"{name}: .*{complaint}"):
         io.read_points(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "label,l,p,s,defined\nF-1,1,2,3,1\nF-2,0,0,0,0\nF-3,,,,0\n"),
+        ("a.tsv", "label\tr\ta\ts\tDefined\nF-1\t-1\t-2\t3\tTRUE\nF-2\t0\t0\t0\tFALSE\n"),
+        (
+            "a.fcsv",
+            "# CoordinateSystem = LPS\n1,1,2,3,0,0,0,1,1,1,0,F-1,,,2,0\n"
+            "2,0,0,0,0,0,0,1,1,1,0,F-2,,,0,0\n",
+        ),
+    ],
+)
+def test_points_that_were_never_placed_are_left_out(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    assert io.read_points(tmp_path / name).tolist() == [[1, 2, 3]]

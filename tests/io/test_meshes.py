@@ -28,6 +28,7 @@ def test_a_written_mesh_is_read_back(tmp_path, capfd, suffix):
     assert len(vertices) == 8
     if suffix != ".stl":
         np.testing.assert_array_equal(vertices, BOX)
+    if suffix == ".ply":
         np.testing.assert_array_equal(meshio.read(path).point_data["p_value"], np.arange(8))
     assert capfd.readouterr() == ("", "")
 
@@ -92,3 +93,43 @@ def test_a_mesh_is_a_label(tmp_path):
     mask = io.read_label(tmp_path / "box.stl")
     assert mask.array.sum() * mask.grid.voxel_volume == pytest.approx(24, rel=0.02)
     np.testing.assert_allclose(mask.grid.corners, BOX, atol=0.03)
+
+
+def test_vtk_files_are_polydata_with_their_point_data(tmp_path):
+    io.write_mesh(tmp_path / "box.vtk", BOX, TRIANGLES, {"p value": np.arange(8), "shift": BOX})
+    content = (tmp_path / "box.vtk").read_bytes()
+    assert content.split(b"\n")[1:4] == [b"asmfw SPACE=LPS", b"BINARY", b"DATASET POLYDATA"]
+    values = content.partition(b"POINT_DATA 8\nFIELD FieldData 2\np_value 1 8 double\n")[2]
+    np.testing.assert_array_equal(np.frombuffer(values, ">f8", 8), np.arange(8))
+
+
+@pytest.mark.parametrize("corner", ["{}//{}", "{}/{}", "{0}/{1}/{1}"])
+@pytest.mark.parametrize("first", [1, -8])
+def test_obj_with_normals_textures_and_colours(tmp_path, corner, first):
+    lines = ["mtllib box.mtl", *(f"v {x} {y} {z} 1 0 0 # red" for x, y, z in BOX)]
+    lines += ["vn 0 0 1", "vt 0.5 0.5"] * 6 + ["g box", "usemtl bone"]
+    for number, quad in enumerate(QUADS + first, start=1):
+        lines.append("f " + " ".join(corner.format(it, number) for it in quad))
+    (tmp_path / "box.obj").write_text("\r\n".join(lines))
+    vertices, faces = io.read_mesh(tmp_path / "box.obj")
+    np.testing.assert_array_equal(vertices, BOX)
+    assert volume(vertices, faces) == pytest.approx(24)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        TRIANGLES[:1],
+        TRIANGLES[:2, ::-1],
+        TRIANGLES[:, ::-1],
+        [[0, 0, 1], [2, 2, 2]],
+        [[0, 8, 1]],
+        [[0, 1, 9], [1, 0, 9]],
+    ],
+    ids=["repeated", "turned", "double-sided", "collapsed", "flat", "fin"],
+)
+def test_faces_that_bound_nothing_are_dropped(tmp_path, extra):
+    points = np.r_[BOX, [BOX[:2].mean(axis=0), [0, 0, 0]]]
+    io.write_mesh(tmp_path / "box.ply", points, np.r_[TRIANGLES, extra])
+    vertices, faces = io.read_mesh(tmp_path / "box.ply")
+    assert (len(vertices), len(faces), volume(vertices, faces)) == (8, 12, pytest.approx(24))

@@ -1,5 +1,6 @@
 import gzip
 import json
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
@@ -129,3 +130,62 @@ def test_the_same_mask_gives_the_same_bytes(tmp_path):
     for name in ("a.nii.gz", "B.NII.GZ"):
         io.write_mask(mask, tmp_path / name)
     assert (tmp_path / "a.nii.gz").read_bytes() == (tmp_path / "B.NII.GZ").read_bytes()
+
+
+KINDS = {
+    "two.nii": nib.Nifti2Image,
+    "two.nii.gz": nib.Nifti2Image,
+    "pair.hdr": nib.Nifti1Pair,
+    "pair.img": nib.Nifti2Pair,
+    "pair.img.gz": nib.Nifti1Pair,
+    "spm.hdr": nib.Spm2AnalyzeImage,
+    "analyze.img": nib.AnalyzeImage,
+    "brain.mgz": nib.MGHImage,
+    "brain.mgh": nib.MGHImage,
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_nibabels_other_formats_lie_where_it_puts_them(tmp_path, capfd, name):
+    KINDS[name](noise(), RAS @ affine()).to_filename(tmp_path / name)
+    theirs = nib.load(tmp_path / name)
+    for source in (tmp_path / name, theirs):
+        scan = io.read_volume(source)
+        np.testing.assert_array_equal(scan.array, noise(), strict=True)
+        np.testing.assert_allclose(RAS @ scan.grid.affine, theirs.affine, atol=1e-4)
+    io.write_mask(scan, tmp_path / "mask.nii")
+    np.testing.assert_allclose(nib.load(tmp_path / "mask.nii").affine, theirs.affine, atol=1e-4)
+
+    key, data = io.digest(tmp_path / name), Path(theirs.file_map["image"].filename)
+    data.write_bytes(data.read_bytes()[:-100])
+    assert io.digest(tmp_path / name) != key
+    with pytest.raises(InputError, match="truncated"):
+        io.read_volume(tmp_path / name)
+    assert capfd.readouterr() == ("", "")
+
+
+def patched(path, **fields):
+    content = path.read_bytes()
+    header = nib.Nifti1Header(content[:348], check=False)
+    for name, value in fields.items():
+        header[name] = value
+    path.write_bytes(header.binaryblock + content[348:])
+    return path
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"scl_slope": 0}, {"scl_slope": 0, "scl_inter": 5}, {"scl_slope": np.nan}, {"vox_offset": 0}],
+)
+def test_fields_that_were_left_at_zero(tmp_path, fields):
+    path = patched(save(tmp_path / "a.nii", sform=affine()), **fields)
+    np.testing.assert_array_equal(io.read_volume(path).array, noise(), strict=True)
+
+
+def test_an_sform_that_contradicts_pixdim(tmp_path):
+    unit = io.read_volume(save(tmp_path / "unit.nii", sform=RAS))
+    assert unit.spacing == pytest.approx([0.7, 1.1, 2.5])
+    path = save(tmp_path / "a.nii", sform=affine())
+    assert io.read_volume(patched(path, pixdim=1)).spacing == pytest.approx([0.7, 1.1, 2.5])
+    with pytest.raises(InputError, match=r"0.7 x 1.1 x 2.5, but its pixdim 2 x 2 x 2"):
+        io.read_volume(patched(path, pixdim=2))

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from asmfw import Grid, InputError, Volume, io
-from tests.io.scans import affine, noise, save, simple_image
+from tests.io.scans import RAS, affine, noise, save, simple_image
 
 FORMATS = [
     (suffix, compress)
@@ -44,17 +45,6 @@ def test_a_truncated_file_is_refused_quietly(tmp_path, capfd, suffix, compress):
         with pytest.raises(InputError, match=path.name):
             io.read_volume(path)
     assert capfd.readouterr() == ("", "")
-
-
-def test_itk_alone_pads_a_truncated_scan(tmp_path):
-    from asmfw.io import toolkit
-
-    voxels = noise((40, 40, 40))
-    path = save(tmp_path / "scan.nii.gz", voxels)
-    path.write_bytes(path.read_bytes()[:30_000])
-    with toolkit.image_io("Nifti", path) as reader:
-        padded = toolkit.read_voxels(reader, toolkit.read_header(reader))
-    assert (padded != voxels).any()
 
 
 @pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
@@ -229,3 +219,58 @@ def test_real_scans_agree_with_simpleitk(data, name):
     ours, theirs = io.read_volume(data / name), io.read_volume(sitk.ReadImage(data / name))
     assert np.array_equal(ours.array, theirs.array)
     np.testing.assert_allclose(ours.grid.corners, theirs.grid.corners, atol=1e-3)
+
+
+PLAIN = (
+    "dimension: 3\nspace: RAS\nsizes: 9 11 7\nspace directions: (1,0,0) (0,2,0) (0,0,3)\n"
+    "space origin: (10,20,30)\n"
+)
+TIMED = (
+    "dimension: 4\nspace: right-anterior-superior-time\nsizes: 9 11 7 1\n"
+    "space directions: (1,0,0,0) (0,2,0,0) (0,0,3,0) (0,0,0,1)\nkinds: space space space time\n"
+    'space origin: (10,20,30,0)\nspace units: "mm" "mm" "mm" "ms"\n'
+)
+TIMED_3D = (
+    "dimension: 3\nspace: RAST\nsizes: 9 11 7\nspace directions: (1,0,0,0) (0,2,0,0) (0,0,3,0)\n"
+    "space origin: (10,20,30,5)\n"
+)
+
+
+@pytest.mark.parametrize("detached", [False, True])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress])
+@pytest.mark.parametrize("fields", [PLAIN + 'units:="HU"\nSpace:=brain\n', TIMED, TIMED_3D])
+def test_nrrd_with_free_keys_time_or_bzip2(tmp_path, fields, pack, detached):
+    encoding = {bytes: "raw", gzip.compress: "gzip", bz2.compress: "bzip2"}[pack]
+    header = f"NRRD0005\ntype: short\n{fields}endian: little\nencoding: {encoding}\n"
+    path, data = tmp_path / "a.nrrd", tmp_path / ("a.raw" if detached else "a.nrrd")
+    path.write_text(header + "data file: a.raw\n" * detached + "\n")
+    with data.open("ab") as file:
+        file.write(pack(noise().tobytes("F")))
+    volume = io.read_volume(path)
+    np.testing.assert_array_equal(volume.array, noise())
+    np.testing.assert_allclose(volume.grid.to_world([1, 1, 1]), [-11, -22, 33])
+    data.write_bytes(data.read_bytes()[:-30])
+    with pytest.raises(InputError, match="truncated"):
+        io.read_volume(path)
+
+
+@pytest.mark.parametrize(("unit", "scale"), [("um", 1e-3), ("cm", 10), ("mm", 1), ("?", 1)])
+def test_metaimage_in_stated_units(tmp_path, unit, scale):
+    header = (
+        f"NDims = 3\nDimSize = 9 11 7\nElementSpacing = {1 / scale} {2 / scale} {3 / scale}\n"
+        f"Offset = {10 / scale} 0 0\nDistanceUnits = {unit}\nBinaryData = True\n"
+        "ElementType = MET_SHORT\nElementDataFile = LOCAL\n"
+    )
+    (tmp_path / "a.mha").write_bytes(header.encode() + noise().tobytes("F"))
+    place = io.read_volume(tmp_path / "a.mha").grid.to_world([1, 1, 1])
+    np.testing.assert_allclose(place, [11, 2, 3], rtol=1e-6)
+
+
+def test_a_volume_goes_to_nibabel_simpleitk_and_numpy():
+    volume = Volume.from_array(noise(), affine=RAS @ affine())
+    np.testing.assert_allclose(volume.grid.affine, affine())
+    np.testing.assert_array_equal(np.asarray(volume), noise(), strict=True)
+    np.testing.assert_allclose(volume.to_nibabel().affine, RAS @ affine(), atol=1e-4)
+    np.testing.assert_array_equal(volume.to_nibabel().get_fdata(), noise())
+    ours, theirs = volume.to_sitk(), simple_image(noise())
+    assert not sitk.GetArrayFromImage(ours - theirs).any()  # ITK checks that they lie alike.

@@ -40,6 +40,8 @@ def command(
             )
             for reason in listing.skipped:
                 typer.echo(f"Left out {reason}", err=True)
+            for tie in listing.ties:
+                typer.echo(tie, err=True)
             if not listing.rows:
                 raise InputError("it holds no whole axial DICOM series. Check the folder.")
         write_table(file, listing.rows)

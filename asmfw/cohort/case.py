@@ -11,7 +11,7 @@ from asmfw import io
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
-from asmfw.io.digests import digest_of
+from asmfw.io.digests import digest_of, names_digests
 from asmfw.io.labelling import value_text
 from asmfw.io.sources import Source, is_path
 
@@ -89,7 +89,8 @@ class Case:
         """A digest of all that training on this case, or scoring it, depends on."""
         with self._named():
             label = None if self.label is None else io.digest(self.label)
-        return digest_of(self.input_key(), label, self.value, self.subject, self.covariates)
+            names = names_digests(self.label)
+        return digest_of(self.input_key(), label, self.value, self.subject, self.covariates, *names)
 
     def files(self) -> list[Path]:
         """The files and DICOM folders that the case names."""

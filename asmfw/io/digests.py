@@ -53,6 +53,12 @@ def digest(source: Source, *, series: str | None = None) -> str:
     return digest_of(digest(voxels), volume.grid.affine.tolist(), dict(volume.grid.header))
 
 
+def names_digests(label: Source) -> list[str]:
+    """Of the file that names a label's values, if it has one."""
+    listed = names_file(Path(label)) if is_path(label) else None
+    return [digest(listed)] if listed else []
+
+
 def digest_of(*values: object) -> str:
     """A hash of JSON values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
@@ -73,7 +79,7 @@ def parts_of(path: Path, series: str | None = None) -> list[Path]:
         detached = metaimage_data_file(path)
     elif suffix_of(path) in PAIR_SUFFIXES:
         parts = [part for part in pair_files(path) if part.exists()]
-    return [part for part in (*parts, detached, names_file(path)) if part is not None]
+    return [part for part in (*parts, detached) if part is not None]
 
 
 def version_of(path: Path) -> tuple[int, ...]:

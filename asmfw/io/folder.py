@@ -81,7 +81,9 @@ class Folder(Shared):
         with self._opened("read") as (files, root):
             files.invalidate_cache()
             found = files.find(root, detail=True)
-        return {path.removeprefix(f"{root}/"): entry["size"] for path, entry in found.items()}
+        # A bucket's console makes a folder by storing an empty object whose name ends in a slash.
+        sizes = {path.removeprefix(f"{root}/"): entry["size"] for path, entry in found.items()}
+        return {name: size for name, size in sizes.items() if name and not name.endswith("/")}
 
     def write(self, name: str, content: bytes) -> None:
         if is_url(self.url):

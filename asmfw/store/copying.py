@@ -16,7 +16,7 @@ from asmfw.cohort.catalogue import VOLUMES, Entry
 from asmfw.errors import InputError
 from asmfw.geometry.volume import Volume
 from asmfw.io import stored_volumes
-from asmfw.io.digests import digest_of
+from asmfw.io.digests import digest_of, names_digests
 from asmfw.io.folder import Folder
 from asmfw.io.labels import is_plain_map, needs_scan, read_map
 from asmfw.io.ownership import CHANGED, refusal
@@ -50,8 +50,8 @@ def plan_entry(case: Case) -> Entry:
     if case.image is not None:
         image = _name("image", io.digest(case.image, series=case.series), case.series)
     if case.label is not None:
-        on_scan = [image] if image and needs_scan(case.label) else []
-        label = _name("label", io.digest(case.label), picked and case.value, *on_scan)
+        others = names_digests(case.label) + ([image] if image and needs_scan(case.label) else [])
+        label = _name("label", io.digest(case.label), picked and case.value, *others)
     if prompt.contours and not _is_curves(case.contours):
         drawn = _name("contours", io.digest(case.contours))
     return {

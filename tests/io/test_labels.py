@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage, special
 
-from asmfw import Grid, InputError, Volume, io
+from asmfw import Case, Grid, InputError, Volume, io
 from tests.io.scans import SPACING, affine, save
 
 
@@ -211,11 +211,11 @@ def test_a_folder_holds_a_file_for_each_structure(tmp_path):
 )
 def test_dataset_json_names_the_values(tmp_path, listed):
     path = save(tmp_path / "labelsTr" / "a.nii.gz", blocks())
-    unnamed = io.digest(path)
+    unnamed = Case("a", label=path).key()
     (tmp_path / "dataset.json").write_text(json.dumps({"labels": listed}))
     assert set(io.list_structures(path)) - {"both"} == {"kidney", "cyst"}
     assert [io.read_label(path, it).array.sum() for it in (None, "cyst", 1)] == [30, 6, 24]
-    assert io.digest(path) != unnamed
+    assert Case("a", label=path).key() != unnamed
     with pytest.raises(InputError, match="not labelled"):
         io.read_label(path, 7)
 

@@ -23,10 +23,10 @@ def as_result(mask: Volume, scan: Volume | None, case: Case, model: Model) -> Se
     patch, shape = mask.trimmed(), model.shape_model.mean
     # The picture takes only the topology from the shape, unless that has measures of its own.
     if shape.topology.measures(shape.points):
-        method, found = model.require_appearance().correspondence, []
+        method, found = model.recipe and model.recipe.correspondence, []
         label = TrainingCase(replace(case, label=patch, value=None, mirror=False))
         with suppress(InputError):  # What was drawn may be no tube.
-            if "incremental" in method.capabilities:
+            if method and "incremental" in method.capabilities:
                 found = list(method.extend(model.correspondence, [label], serial_map))
         if not found:
             return result

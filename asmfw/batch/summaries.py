@@ -88,7 +88,7 @@ class Summaries:
                 del covariates[id]
         ended = self._rows.keys() - results.keys()
         gone = {id: blank_row(id, "failed", "its mask was removed.") for id in ended & {*earlier}}
-        rows = self._results.update(results | gone, covariates, ended=ended)
+        rows = self._results.update(results | gone, covariates, order=[*own], ended=ended)
         self._write_meshes(by_case, results)
 
         merged = {row["id"]: row for row in rows}
@@ -122,7 +122,7 @@ class Summaries:
                     }
                     covariates[id] = others | {"subject": case.subject}
         ended = {row["id"] for row in self._meshes.rows()} - meshes.keys()
-        self._meshes.update(rows, covariates, ended=ended, restore=False)
+        self._meshes.update(rows, covariates, order=[*rows], ended=ended, restore=False)
 
     def _picture(self, row: Row) -> Picture | None:
         content = b"" if row["volume_ml"] is None else Slot(self._folder, row["id"]).load()[1]

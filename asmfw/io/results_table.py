@@ -51,12 +51,14 @@ class ResultsTable:
         results: Mapping[str, Row],
         covariates: Mapping[str, Row],
         *,
+        order: Sequence[str] = (),
         ended: Container[str] = (),
         anew: Container[str] = (),
         restore: bool = True,
     ) -> list[Row]:
         """Write these cells, by id, and return all rows. What is not given stays as it is.
 
+        `order` is followed if it names every row. Otherwise, new rows come last.
         The rows `ended` are dropped, unless a person wrote in them. The rows `anew` lose all their
         earlier cells. Without `restore`, a row that a person deleted stays deleted.
         """
@@ -78,10 +80,7 @@ class ResultsTable:
                 merged[id], written[id] = _merged(
                     merged.get(id, {}), known, result, covariates.get(id), is_saved
                 )
-        order = (
-            [id for id in results if id in merged] if merged.keys() <= results.keys() else merged
-        )
-        rows = [merged[id] for id in order]
+        rows = [merged[id] for id in (order if merged.keys() == set(order) else merged)]
         names = (name for ours in (results, covariates) for row in ours.values() for name in row)
         header = dict.fromkeys([*self.columns, *names])
         table = [header | row for row in rows]

@@ -117,7 +117,7 @@ def _ingest_all(cases: Cohort, store: Folder, overwrite: bool, run: Run) -> list
         if overwrite or not is_edited(store, name):
             stored_volumes.remove(store / name)
     ended = {row["id"] for row in table.rows()} - entries.keys() - here.keys()
-    table.update({row["id"]: row for row in rows}, {}, ended=ended, anew=taken)
+    table.update({row["id"]: row for row in rows}, {}, order=[*here], ended=ended, anew=taken)
     return rows
 
 

@@ -159,3 +159,33 @@ def test_someone_elses_zarr_is_left_alone(study, store):
     with pytest.raises(InputError, match="holds other data"):
         ingest(study.manifest, store)
     assert [path.name for path in store.iterdir()] == ["zarr.json"]
+
+
+def test_another_study_with_the_same_ids_replaces_nothing(study, store):
+    ingest(study.cases[:2], store, workers=1)
+    before, other = files(store), replace(study.cases[3], id="k0")
+    with pytest.raises(InputError, match="another scan under the id k0"):
+        ingest([other], store, workers=1)
+    assert ingest([replace(other, image=store.with_name("gone.nii"))], store)[0]["status"] == "failed"
+    assert files(store).items() >= before.items()
+    assert same_volume(Cohort.open(store)[0].read_image(), study.cases[0].read_image())
+    ingest([other], store, overwrite=True, workers=1)
+    assert same_volume(Cohort.open(store)[0].read_image(), other.read_image())
+    assert [row["id"] for row in table(store / "results.csv")] == ["k0", "k1"]
+
+
+def test_what_was_edited_in_a_store_is_kept(study, store):
+    (row,) = ingest(study.cases[:1], store, workers=1)
+    label = zarr.open_array(store / row["label"] / "0", mode="r+")
+    label[:, :, 15] = 2
+    io.write_table(store / "results.csv", [row | {"comment": "mine"}])
+    assert "has been changed" in ingest(study.cases[:1], store, workers=1)[0]["message"]
+    assert (label[:, :, 15] == 2).all() and len(Cohort.open(store)) == 1
+    assert table(store / "results.csv")[0]["comment"] == "mine"
+
+    listed = store / "manifest.json"
+    listed.write_text(listed.read_text().replace('"40"', '"04"'))
+    with pytest.raises(InputError, match=r"manifest\.json: it has been changed"):
+        ingest(study.cases[:1], store, workers=1)
+    ingest(study.cases[:1], store, overwrite=True, workers=1)
+    assert not (label[:, :, 15] == 2).any()

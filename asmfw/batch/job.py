@@ -55,7 +55,7 @@ class SegmentJob:
         # The table beside a model may change or be left behind, and no result depends on it.
         cases = [(case.shape, case.mirror) for case in model.training]
         key = fingerprint([metadata.version("asmfw"), replace(model, training=()), cases])
-        labels = frozenset(getattr(case, "label_digest", "") for case in model.training)
+        labels = frozenset(case.label_digest for case in model.training)
         return cls(model, key, folder, formats, both_sides, overwrite, labels)
 
     def __call__(self, case: Case) -> list[Row]:

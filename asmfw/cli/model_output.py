@@ -5,17 +5,16 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from asmfw.errors import AsmfwError
-from asmfw.io.outputs import check_output
 from asmfw.io.ownership import writing
 from asmfw.model.model import Model
+from asmfw.model.model_file import table_path
 
 
 def writing_model(
     path: Path, command: str, ids: Iterable[str], inputs: Sequence[Path], *, overwrite: bool
 ) -> AbstractContextManager[Path]:
     """`command` is "train" or "import", and `ids` are those of the new model's cases."""
-    check_output(path, inputs, folder=False)
-    table = path.with_suffix(".cases.csv")
+    table = table_path(path)
 
     def is_earlier_model(name: str) -> bool:
         """Release 0.1 wrote no record and no table, but its models name their cases."""

@@ -70,7 +70,7 @@ class ResultsTable:
             merged[number if id in merged else id] = {"id": id} if id in anew else row
         for id in [id for id in merged if id in ended and id in written]:
             known = written[id]
-            if not any(_is_theirs(*cell, known, is_saved) for cell in merged[id].items()):
+            if not any(_is_theirs(*cell, known, is_saved=False) for cell in merged[id].items()):
                 del merged[id], written[id]
         for id, result in results.items():
             if id in merged or (id not in ended and (restore or id not in written)):

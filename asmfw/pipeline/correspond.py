@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from asmfw import io
+from asmfw.arrays import Arrays, group, joined
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
-from asmfw.fingerprint import random_stream
+from asmfw.fingerprint import fingerprint, random_stream
 from asmfw.geometry.shape import Shape
 from asmfw.limits import MAX_LANDMARKS, check_limit
 from asmfw.model.contents import TrainingShape
@@ -102,7 +105,19 @@ class Correspond(Filter[Landmarked]):
             raise InputError(f"case {cohort[0].id} is the only one. Training needs two or more.")
         cases = check_cases(cohort, run, parts=self.parts, method=method)
         labels = [case.reference.without_crop() for case in cases]
-        found = method.fit(labels, run.map("placing landmarks"), random_stream(self.random_state))
-        found = guard.checked_correspondence(method, found, len(labels))
-        check_limit("landmarks", len(found.shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")
+
+        def place() -> Arrays:
+            found = method.fit(
+                labels, run.map("placing landmarks"), random_stream(self.random_state)
+            )
+            found = guard.checked_correspondence(method, found, len(labels))
+            check_limit("landmarks", len(found.shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")
+            groups = {"topology": found.shapes[0].topology.to_arrays(), "state": found.state}
+            return {"points": np.array([it.points for it in found.shapes]), **joined(groups)}
+
+        key = fingerprint([[case.key for case in cases], method, self.parts, self.random_state])
+        placed = run.resumed(key, place)
+        topology = topology_of(method).from_arrays(group(placed, "topology"))
+        shapes = tuple(Shape(points, topology) for points in placed["points"])
+        found = Correspondence(shapes, group(placed, "state"))
         return Landmarked(cases, found, method, self.parts)

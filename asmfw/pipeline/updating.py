@@ -3,9 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from asmfw.arrays import Arrays
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
+from asmfw.fingerprint import fingerprint
 from asmfw.model.contents import principal_components
 from asmfw.model.model import Model
 from asmfw.parallel.run import Run
@@ -38,8 +42,14 @@ class Update(Filter[Model]):
         method, mean = recipe.correspondence, model.shape_model.mean
         cases = check_cases(cohort, run, parts=recipe.parts, method=method)
         labels = [case.reference for case in cases]
-        found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
-        added = guard.checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
+
+        def place() -> Arrays:
+            found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
+            checked = guard.checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
+            return {"points": np.array([shape.points for shape in checked])}
+
+        key = fingerprint([[case.key for case in cases], model])
+        added = list(map(mean.with_points, run.resumed(key, place)["points"]))
         training = (*model.training, *training_shapes(cases, added))
         plugins = {repr(stage.shape): stage.shape for stage in recipe.stages[: len(model.stages)]}
         shapes = [case.modelled for case in training]

@@ -15,8 +15,9 @@ OPENING = """\
 <!-- Written by `python tests/cli/test_commands_page.py`. -->
 
 `asmfw COMMAND --help` gives the same in a terminal. [Inputs](inputs.md) describes cohorts, scans
-and coordinates, and [recipes](recipes.md) describes `--recipe` and `--set`. [Results](results.md) says
-which files a command replaces. An option that takes one value may be given only once.
+and coordinates, and [recipes](recipes.md) describes `--recipe` and `--set`.
+[Results](results.md) says which files a command replaces.
+An option that takes one value may be given only once.
 
 | Exit status | Meaning |
 |---|---|

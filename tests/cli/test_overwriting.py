@@ -34,6 +34,7 @@ def asmfw(study, plain_model, monkeypatch, capsys):  # noqa: F811
     ("line", "name"),
     [
         (f"train labels.csv {TRAIN} -o out/m.asm", "m.asm"),
+        (f"train labels.csv {TRAIN} -o out/m.asm", "m.asm.cases.csv"),
         ("update model.asm more.csv --workers 1 -o out/m.asm", "m.asm"),
         ("import labels/meshes.csv -o out/m.asm", "m.asm"),
         (f"evaluate labels.csv {TRAIN} --folds 2 -o out", "summary.csv"),

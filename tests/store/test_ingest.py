@@ -36,7 +36,10 @@ def test_a_store_trains_the_same_model(study, store, plain_model):
     ingest(study.manifest, store, workers=2)
     shutil.rmtree(study.folder)
     model = asmfw.train(store, "spiegel-cssd", settings=QUICK, workers=1)
-    assert fingerprint(model) == fingerprint(plain_model)
+    # A label's copy in a store has a digest of its own.
+    pairs = zip(model.training, plain_model.training, strict=True)
+    training = tuple(replace(case, label_digest=it.label_digest) for case, it in pairs)
+    assert fingerprint(replace(model, training=training)) == fingerprint(plain_model)
 
 
 def test_store_to_store_without_itk(study, store, plain_model, tmp_path):
@@ -166,7 +169,9 @@ def test_another_study_with_the_same_ids_replaces_nothing(study, store):
     before, other = files(store), replace(study.cases[3], id="k0")
     with pytest.raises(InputError, match="another scan under the id k0"):
         ingest([other], store, workers=1)
-    assert ingest([replace(other, image=store.with_name("gone.nii"))], store)[0]["status"] == "failed"
+    assert (
+        ingest([replace(other, image=store.with_name("gone.nii"))], store)[0]["status"] == "failed"
+    )
     assert files(store).items() >= before.items()
     assert same_volume(Cohort.open(store)[0].read_image(), study.cases[0].read_image())
     ingest([other], store, overwrite=True, workers=1)

@@ -28,14 +28,16 @@ def command(
     with progress_bars("making phantoms") as progress:
         import asmfw
         from asmfw.io.ownership import writing
+        from asmfw.model.model_file import table_path
         from asmfw_datasets.organs import kidney
         from asmfw_datasets.tubes import aneurysm
 
         names = [
             f"{kind}-{it}" for it in ("model.asm", "scan.nii.gz", "mask.nii.gz", "picture.png")
         ]
+        names.append(table_path(names[0]).name)
         with writing(output, "demo", names, overwrite=overwrite) as folder:
-            model_file, scan, mask, picture = (folder / name for name in names)
+            model_file, scan, mask, picture, _ = (folder / name for name in names)
             phantom = kidney if kind is Kind.organ else aneurysm
             unseen, *cases = (phantom(seed) for seed in range(_TRAINING_CASES + 1))
             model = asmfw.train(cases, kind.value, settings=_BRIEF, progress=progress)

@@ -23,7 +23,15 @@ class Aborted(AsmfwError):
 
 @contextmanager
 def about(subject: str) -> Iterator[None]:
-    """Prefix any user error raised inside with what it concerns, such as ``case 007``."""
+    """Prefix any user error raised inside with what it concerns, such as ``case 007``.
+
+    Examples
+    --------
+    >>> with asmfw.about("case 007"):
+    ...     raise asmfw.InputError("its label is empty.")
+    Traceback (most recent call last):
+    asmfw.errors.InputError: case 007: its label is empty.
+    """
     try:
         yield
     except (InputError, PluginError) as error:

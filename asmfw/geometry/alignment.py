@@ -14,6 +14,12 @@ def align(shapes: Sequence[Shape]) -> tuple[list[Shape], Array]:
 
     The frame is centred, and keeps the shapes' mean orientation and mean size, so lengths
     in it are still millimetres of a typical case.
+
+    Examples
+    --------
+    >>> aligned, poses = asmfw.align([ball, ball.transformed(np.diag([2, 2, 2, 1]))])
+    >>> np.allclose(aligned[0].points, aligned[1].points), poses.shape
+    (True, (2, 4, 4))
     """
     topology, free = shapes[0].topology, slice(shapes[0].topology.free_axes)
     upright = np.array([topology.upright(shape.points) for shape in shapes])

@@ -13,7 +13,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """Places that the fitted surface must pass through. False when there are none."""
+    """Places that the fitted surface must pass through. False when there are none.
+
+    Examples
+    --------
+    >>> held = asmfw.Constraints(points=np.array([[22.0, 0, 0]])).hold(ball)
+    >>> float(held.points[:, 0].max())
+    22.0
+    """
 
     contours: tuple[Array, ...] = ()
     points: Array = field(default_factory=lambda: np.empty((0, 3)))
@@ -51,7 +58,13 @@ class Constraints:
 
 
 def evenly_spaced(polygon: Array, count: int) -> Array:
-    """`count` points at equal distances along a closed polygon, from its first vertex."""
+    """`count` points at equal distances along a closed polygon, from its first vertex.
+
+    Examples
+    --------
+    >>> asmfw.evenly_spaced(square, 8)[:3, 0]
+    array([0., 1., 2.])
+    """
     closed = np.concatenate([polygon, polygon[:1]])
     travelled = np.r_[0, np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))]
     stops = np.linspace(0, travelled[-1], count, endpoint=False)

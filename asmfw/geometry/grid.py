@@ -19,7 +19,13 @@ MIRROR = frozen(np.diag([-1.0, 1.0, 1.0, 1.0]))
 
 
 def transform(affine: Array, points: ArrayLike) -> Array:
-    """Apply a 4 x 4 matrix to points (..., 3)."""
+    """Apply a 4 x 4 matrix to points (..., 3).
+
+    Examples
+    --------
+    >>> asmfw.transform(np.diag([-1, 1, 1, 1]), [[1, 2, 3]])
+    array([[-1.,  2.,  3.]])
+    """
     return np.asarray(points, dtype=np.float64) @ affine[:3, :3].T + affine[:3, 3]
 
 
@@ -28,6 +34,11 @@ class Grid:
     """A lattice of voxel centres: index ``(i, j, k)`` lies at ``affine @ (i, j, k, 1)``.
 
     The axes may be oblique, left-handed or, as in a gantry-tilted series, sheared.
+
+    Examples
+    --------
+    >>> asmfw.Grid((4, 4, 4), np.diag([2.0, 2.0, 5.0, 1.0])).to_world([1, 0, 3])
+    array([ 2.,  0., 15.])
     """
 
     shape: tuple[int, ...]

@@ -12,7 +12,14 @@ from asmfw.geometry.shape import Shape
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
-    """Shapes in the model's own frame. Only :meth:`fit` deals with pose."""
+    """Shapes in the model's own frame. Only :meth:`fit` deals with pose.
+
+    Examples
+    --------
+    >>> linear = model.shape_model
+    >>> linear.project(linear.instance([5, 0, 0]).points).round(2) + 0
+    array([5., 0., 0.])
+    """
 
     mean: Shape
     basis: Array
@@ -130,7 +137,19 @@ class LinearModel:
 
 
 def principal_axes(modes: Array, variance: float = 1.0) -> tuple[Array, Array]:
-    """Eigenvalues (k,) and eigenvectors (d, k) of ``modes @ modes.T``, holding `variance` of it."""
+    """Eigenvalues (k,) and eigenvectors (d, k) of ``modes @ modes.T``, holding `variance` of it.
+
+    Parameters
+    ----------
+    modes : (d, m) ndarray
+    variance : float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> asmfw.principal_axes(np.diag([1.0, 3.0]))[0]
+    array([9., 1.])
+    """
     values, mixing = np.linalg.eigh(modes.T @ modes)
     values, mixing = values[::-1], mixing[:, ::-1]
     real = values > max(1e-10 * values.max(initial=0), 1e-12)

@@ -10,7 +10,20 @@ def similarity(
 ) -> Array:
     """The homogeneous matrix (d + 1, d + 1) for points (n, d), by weighted least squares.
 
-    It never reflects. Weights that are all zero count as equal.
+    It never reflects.
+
+    Parameters
+    ----------
+    source, target : (n, d) ndarray
+    weights : (n,) ndarray
+        If all are zero, they count as equal.
+    scale : bool
+        False gives a rigid motion.
+
+    Examples
+    --------
+    >>> asmfw.similarity(ball.points, 2 * ball.points).diagonal().round(6)
+    array([2., 2., 2., 1.])
     """
     count, dimension = source.shape
     total = 0.0 if weights is None else float(weights.sum())

@@ -11,7 +11,13 @@ from asmfw.geometry.grid import MIRROR, Grid, transform
 
 @dataclass(frozen=True, eq=False)
 class Prompt:
-    """A seed, drawn contours, boundary points, or nothing, in LPS millimetres."""
+    """A seed, drawn contours, boundary points, or nothing, in LPS millimetres.
+
+    Examples
+    --------
+    >>> asmfw.Prompt(seed=(10, 20, 30)).mirrored().seed
+    array([-10.,  20.,  30.])
+    """
 
     seed: Array | None = None
     """(3,): a point near the centre; for a tube, the centre of its middle slice."""

@@ -19,8 +19,20 @@ def sample_points(volume: Volume, points: Array) -> Array:
 def sample_frames(volume: Volume, origins: Array, axes: Array, offsets: Array) -> Array:
     """Values (n, m) at ``origins[i] + offsets[j] @ axes[i]``, as float32.
 
-    `origins` is (n, 3), `axes` is (n, d, 3) and `offsets` is (m, d): a profile has d = 1, and a
-    patch in each point's own frame has d = 3. Beyond the volume's edge, the edge continues.
+    Beyond the volume's edge, the edge continues.
+
+    Parameters
+    ----------
+    origins : (n, 3) ndarray
+        In LPS mm.
+    axes : (n, d, 3) ndarray
+        A profile has d = 1, and a patch in each point's own frame has d = 3.
+    offsets : (m, d) ndarray
+
+    Examples
+    --------
+    >>> asmfw.sample_frames(label, shape.points, shape.normals[:, None], np.c_[[-5, 0, 5]]).shape
+    (300, 3)
     """
     return _sample_frames(
         np.asarray(volume.array, dtype=np.float32),

@@ -14,6 +14,14 @@ from asmfw.geometry.volume import Volume
 
 @dataclass(frozen=True, eq=False)
 class Shape:
+    """Landmarks in LPS mm, and the topology that joins them.
+
+    Examples
+    --------
+    >>> round(ball.radius), ball.distance_to(np.array([[25.0, 0, 0]])).round()
+    (18, array([7.]))
+    """
+
     points: Array
     """(landmarks, 3)"""
     topology: Topology

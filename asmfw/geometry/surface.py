@@ -14,7 +14,14 @@ from asmfw.geometry.topology import Topology
 
 @dataclass(frozen=True, eq=False)
 class Surface(Topology):
-    """A closed triangle mesh, whose pose is a 3D similarity."""
+    """A closed triangle mesh, whose pose is a 3D similarity.
+
+    Examples
+    --------
+    >>> tetrahedron = asmfw.Surface([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])
+    >>> asmfw.Shape([[0, 0, 0], [3, 0, 0], [0, 2, 0], [0, 0, 1]], tetrahedron).volume
+    1.0
+    """
 
     kind: ClassVar[str] = "surface"
     faces: Array

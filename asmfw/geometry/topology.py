@@ -22,6 +22,16 @@ class Topology(ABC):
 
     Subclass it as a frozen dataclass, and offer it like any plugin. A correspondence method
     makes the instance. Methods take one shape's points (landmarks, 3), in LPS millimetres.
+
+    Examples
+    --------
+    >>> class Measured(asmfw.Surface):
+    ...     kind = "measured"
+    ...
+    ...     def measures(self, points):
+    ...         return {"height_mm": float(np.ptp(points[:, 2]))}
+    >>> Measured(ball.topology.faces).measures(ball.points)["height_mm"] // 10
+    3.0
     """
 
     kind: ClassVar[str]

@@ -46,7 +46,17 @@ def _projected_area(vertices: Array, a: int, b: int, c: int, x: int) -> float:
 
 
 def closest_points(vertices: Array, faces: Array, points: Array) -> tuple[Array, Array, Array]:
-    """For points (n, 3): the nearest surface points (n, 3), their faces and barycentric weights."""
+    """For points (n, 3): the nearest surface points (n, 3), their faces and barycentric weights.
+
+    Parameters
+    ----------
+    vertices, faces : (v, 3) ndarray in mm, (f, 3) ndarray of int
+
+    Examples
+    --------
+    >>> asmfw.closest_points(square, np.array([[0, 1, 2]]), np.array([[1.5, 0.5, 9]]))[0]
+    array([[1.5, 0.5, 0. ]])
+    """
     vertices, points = np.asarray(vertices, dtype=np.float64), np.asarray(points, dtype=np.float64)
     of_faces = _face_spheres(vertices, faces)
     # Faces that are neighbours on a space-filling curve form groups. Repeats fill the last.

@@ -18,7 +18,13 @@ from asmfw.plugin.recipe import Recipe
 
 @dataclass(frozen=True, eq=False)
 class TrainingShape:
-    """One training case, as far as a model remembers it."""
+    """One training case, as far as a model remembers it.
+
+    Examples
+    --------
+    >>> model.training[0].id, model.training[0].shape.points.shape
+    ('kidney_001', (300, 3))
+    """
 
     id: str
     subject: str

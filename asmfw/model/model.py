@@ -18,7 +18,16 @@ from asmfw.model.session import Session
 
 
 class Model(ModelContents, Displayed):
-    """Immutable. One trained from labels alone, or imported, has no stages and cannot segment."""
+    """Immutable. One trained from labels alone, or imported, has no stages and cannot segment.
+
+    Examples
+    --------
+    >>> model
+    <Model spiegel-cssd: 4 cases, 300 landmarks, 3 modes>
+    >>> model.save("kidney.asm")
+    >>> asmfw.Model.load("kidney.asm").training[0].id
+    'kidney_001'
+    """
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
@@ -46,10 +55,24 @@ class Model(ModelContents, Displayed):
         mirror: bool = False,
         series: str | None = None,
     ) -> Segmentation:
-        """Segment a path, an itk image or a :class:`Volume`.
+        """Segment one scan.
 
-        `seed` is (x, y, z) in LPS mm. `contours` and `points` are files or arrays; the result
-        passes through them. `mirror` is for the side that the training rows mirrored.
+        Parameters
+        ----------
+        image : path, Volume, or a nibabel, ITK or SimpleITK image
+        seed : (3,) array_like
+            A point near the centre, in LPS mm.
+        contours, points : path or (n, 3) arrays
+            Closed outlines, and boundary points, in LPS mm. The result passes through them.
+        mirror : bool
+            For the side that the training rows mirrored.
+        series : str
+            The UID of one series in a DICOM folder.
+
+        Examples
+        --------
+        >>> model.segment(scan, seed=case.seed).status
+        'ok'
         """
         session = self.session(image, mirror=mirror, series=series)
         return session.fit(seed=seed, contours=contours, points=points)

@@ -19,7 +19,13 @@ from asmfw.geometry.volume import Volume
 
 @dataclass(frozen=True, eq=False)
 class Segmentation(Displayed):
-    """All in the scan's own coordinates, also for a case that was mirrored."""
+    """The result for one scan, in its own coordinates, also if it was mirrored.
+
+    Examples
+    --------
+    >>> result.mask.grid.shape == scan.grid.shape, round(result.measures["volume_ml"], -2)
+    (True, 100.0)
+    """
 
     status: Literal["ok", "review", "absent"]
     grid: Grid

@@ -30,6 +30,16 @@ class Session:
 
     :meth:`Model.session` opens one. A correction near the surface runs only the last stage
     again. A new seed, or a correction far from the surface, fits the scan afresh.
+
+    Examples
+    --------
+    >>> session = model.session(scan)
+    >>> first = session.fit(seed=case.seed)
+    >>> click = first.shape.points[0] + 3 * first.shape.normals[0]
+    >>> print(session.fit(points=[click]).shape.distance_to(click[None]).round(1))
+    [0.]
+    >>> session.undo() is first
+    True
     """
 
     def __init__(self, model: ModelContents, scan: Volume, *, mirror: bool = False) -> None:

@@ -16,6 +16,13 @@ class Map(Protocol):
     """Runs a function on each item, perhaps on other machines, and keeps the order.
 
     The function and the items must pickle: use a method or ``functools.partial``.
+
+    Examples
+    --------
+    >>> def widths(labels, map: asmfw.Map):
+    ...     return map(np.ptp, labels)
+    >>> print(*widths([[1, 4], [0, 9]], asmfw.serial_map))
+    3 9
     """
 
     def __call__(
@@ -30,13 +37,27 @@ class Records(Protocol):
 
 
 def serial_map(function: Callable[[Item], Result], items: Iterable[Item], /) -> list[Result]:
-    """The plain loop, for use inside a task and in tests."""
+    """The plain loop, for use inside a task and in tests.
+
+    Examples
+    --------
+    >>> asmfw.serial_map(abs, [-1, 2])
+    [1, 2]
+    """
     return [function(item) for item in items]
 
 
 @dataclass(frozen=True)
 class Progress:
-    """What an observer is told: a filter's task, and how much of it is done."""
+    """What an observer is told: a filter's task, and how much of it is done.
+
+    Examples
+    --------
+    >>> events = []
+    >>> _ = asmfw.Segment(scan, model, case.read_prompt()).observe(events.append).update()
+    >>> [(it.task, it.done, it.total) for it in events]
+    [('segmenting', 0, 1), ('segmenting', 1, 1)]
+    """
 
     filter: "Observed"
     task: str

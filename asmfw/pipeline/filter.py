@@ -17,6 +17,18 @@ class Filter(Observed, ABC, Generic[Output]):
     """A dataclass whose fields are its inputs and parameters. Assign to them freely.
 
     A field that holds another filter is connected to that filter's output.
+
+    Examples
+    --------
+    >>> import dataclasses
+    >>> @dataclasses.dataclass(eq=False)
+    ... class Brightest(asmfw.Filter):
+    ...     image: asmfw.Filter
+    ...
+    ...     def generate(self, run):
+    ...         return int(self.image.output.array.max())
+    >>> Brightest(asmfw.ReadImage(label)).update()
+    1
     """
 
     def __post_init__(self) -> None:

@@ -25,7 +25,13 @@ from asmfw.training.learning import Trainer
 
 @dataclass(eq=False)
 class ReadImage(Filter[Volume]):
-    """A scan: a path, an itk image or a Volume."""
+    """A scan: a path, an itk image or a Volume.
+
+    Examples
+    --------
+    >>> asmfw.ReadImage(scan).update().spacing
+    array([3., 3., 3.])
+    """
 
     source: Any
     series: str | None = None
@@ -39,7 +45,14 @@ class ReadImage(Filter[Volume]):
 
 @dataclass(eq=False)
 class Learn(Filter[Model]):
-    """Learns shape and appearance. The other fields are those of :class:`Recipe`."""
+    """Learns shape and appearance. The other fields are those of :class:`Recipe`.
+
+    Examples
+    --------
+    >>> learn = asmfw.Learn(asmfw.Correspond(cases, recipe.correspondence), recipe.stages)
+    >>> learn.update() is learn.update()
+    True
+    """
 
     shapes: Filter[Landmarked] | Landmarked
     stages: Sequence[Stage]
@@ -88,7 +101,13 @@ def training_pipeline(cohort: Any, recipe: Recipe, random_state: int = 0) -> Lea
 
 @dataclass(eq=False)
 class Segment(Filter[Segmentation]):
-    """Fits a model to one scan."""
+    """Fits a model to one scan.
+
+    Examples
+    --------
+    >>> asmfw.Segment(scan, model, asmfw.Prompt(seed=case.seed)).update().status
+    'ok'
+    """
 
     image: Filter[Volume] | Volume
     model: Filter[Model] | Model

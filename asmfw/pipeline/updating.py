@@ -22,7 +22,13 @@ from asmfw.training.learning import Sampler, fit_shape_model
 
 @dataclass(eq=False)
 class Update(Filter[Model]):
-    """The model, as if it had also been trained on `cohort`. The reference shape stays."""
+    """The model, as if it had also been trained on `cohort`. The reference shape stays.
+
+    Examples
+    --------
+    >>> len(asmfw.Update(model, [case]).update().training)
+    5
+    """
 
     model: Filter[Model] | Model
     cohort: Any

@@ -16,6 +16,11 @@ class Plugin(BaseModel):
     """Fields are parameters, class variables are facts, and the docstring is the description.
 
     A plugin holds no learned state: fitting returns named arrays, which are handed back to it.
+
+    Examples
+    --------
+    >>> recipe.correspondence.name, recipe.correspondence.landmarks
+    ('registration-cssd', 300)
     """
 
     model_config = ConfigDict(

@@ -33,6 +33,12 @@ class CorrespondenceMethod(Plugin):
 
     Capabilities: "incremental" (:meth:`extend` works), "parts" (shapes of several parts),
     "holes" (shapes with a hole), "sparse" (labels drawn on only some slices).
+
+    Examples
+    --------
+    >>> labels = [asmfw.conformance.phantom(n) for n in (1, 2)]
+    >>> [it.points.shape for it in recipe.correspondence.fit(labels, asmfw.serial_map, rng).shapes]
+    [(300, 3), (300, 3)]
     """
 
     interface: ClassVar[str] = "correspondence"
@@ -52,7 +58,16 @@ class CorrespondenceMethod(Plugin):
 
 
 class ShapeModel(Plugin):
-    """Learns how shapes vary."""
+    """Learns how shapes vary.
+
+    Examples
+    --------
+    >>> class Leading(asmfw.ShapeModel):
+    ...     def fit(self, aligned):
+    ...         return asmfw.LinearModel.from_shapes(aligned).truncated(1)
+    >>> Leading().fit(model.alignment[0]).basis.shape
+    (900, 1)
+    """
 
     interface: ClassVar[str] = "shape"
 
@@ -68,6 +83,13 @@ class AppearanceModel(Plugin):
     works), "cascade" (learns from augmented copies and from ``Example.start``), "voxelwise"
     (:meth:`classify` gives a probability), "grey-invariant" (scaling and shifting a scan's
     grey values changes no score).
+
+    Examples
+    --------
+    >>> appearance, scene = recipe.stages[0].appearance, asmfw.Scene(scan, step=2.0)
+    >>> state = appearance.fit([appearance.sample(asmfw.Example(scene, shape, label), rng)], rng)
+    >>> appearance.score(state, scene, shape, reach=2).shape
+    (300, 5)
     """
 
     interface: ClassVar[str] = "appearance"
@@ -102,7 +124,14 @@ class AppearanceModel(Plugin):
 
 
 class Optimizer(Plugin):
-    """Moves a shape to where the appearance model scores best."""
+    """Moves a shape to where the appearance model scores best.
+
+    Examples
+    --------
+    >>> flat = asmfw.Problem(model.shape_model, lambda _, r: np.zeros((300, 2 * r + 1)), 1.0)
+    >>> len(list(recipe.stages[0].optimizer.iterate(flat, asmfw.FitState(flat.model.mean))))
+    1
+    """
 
     interface: ClassVar[str] = "optimizer"
 
@@ -115,6 +144,12 @@ class Initializer(Plugin):
     """Gives the first shape.
 
     Capability: "trained" (learns through :meth:`sample` and :meth:`fit`).
+
+    Examples
+    --------
+    >>> start = recipe.initializers[0].start({}, scan, model.shape_model, asmfw.Prompt((1, 2, 3)))
+    >>> start.shape.centroid.round(6)
+    array([1., 2., 3.])
     """
 
     interface: ClassVar[str] = "initializer"
@@ -150,7 +185,17 @@ class Initializer(Plugin):
 
 
 class Transform(Plugin):
-    """Makes another training example from one."""
+    """Makes another training example from one.
+
+    Examples
+    --------
+    >>> class Darker(asmfw.Transform):
+    ...     def apply(self, case, rng):
+    ...         image = asmfw.Volume(case.image.array - rng.uniform(0, 50), case.image.grid)
+    ...         return asmfw.LabelledScan(image, case.shape, case.mask)
+    >>> Darker().apply(asmfw.LabelledScan(scan, shape, label), rng).shape is shape
+    True
+    """
 
     interface: ClassVar[str] = "transform"
 
@@ -163,7 +208,13 @@ class Transform(Plugin):
 
 
 class QualityEstimator(Plugin):
-    """Says how far a result can be trusted, without its label."""
+    """Says how far a result can be trusted, without its label.
+
+    Examples
+    --------
+    >>> recipe.quality.name, model.calibration["greys"].shape
+    ('rules', (4, 2))
+    """
 
     interface: ClassVar[str] = "quality"
 

@@ -31,7 +31,13 @@ def works_on(plugin: Any, topology: type[Topology]) -> bool:
 
 @dataclass(frozen=True)
 class Recipe:
-    """The plugins that train a model and fit it. Building one checks that they work together."""
+    """The plugins that train a model and fit it. Building one checks that they work together.
+
+    Examples
+    --------
+    >>> [stage.resolution for stage in recipe.stages]
+    ['10%', '6%', '3%']
+    """
 
     correspondence: CorrespondenceMethod
     initializers: tuple[Initializer, ...]

@@ -47,8 +47,17 @@ class _RecipeTable(BaseModel):
 def load_recipe(source: RecipeSource, settings: Mapping[str, Any] | None = None) -> Recipe:
     """An installed recipe by name, or a TOML file, with `settings` laid over it.
 
-    Settings are dotted keys: ``parts``, ``appearance`` (another plugin, in every stage),
-    ``appearance.k`` (in every stage that has it), or ``stages.2.appearance.k`` (in one).
+    Parameters
+    ----------
+    source : str, path or Recipe
+    settings : dict
+        By dotted keys: ``parts``, ``appearance`` (another plugin, in every stage), ``appearance.k``
+        (in every stage that has it), or ``stages.2.appearance.k`` (in one).
+
+    Examples
+    --------
+    >>> asmfw.load_recipe("debruijne", {"appearance.k": 40}).stages[0].appearance.k
+    40
     """
     if isinstance(source, Recipe) and not settings:
         return source

@@ -157,7 +157,17 @@ def _origin(point: metadata.EntryPoint) -> tuple[str, str]:
 
 
 def register(plugin: type[Plugin] | type[Topology]) -> None:
-    """Make a class from a script or notebook known by its name, in this process only."""
+    """Make a class from a script or notebook known by its name, in this process only.
+
+    Examples
+    --------
+    >>> from asmfw_plugins.shape.pca import PCA
+    >>> class Mine(PCA):
+    ...     name = "mine"
+    >>> asmfw.register(Mine)
+    >>> type(asmfw.load_recipe("spiegel-cssd", {"shape": "mine"}).stages[0].shape).__name__
+    'Mine'
+    """
     if problem := registry().objection(plugin):
         raise InputError(f"{problem}.")
     registry().add(plugin)

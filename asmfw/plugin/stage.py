@@ -30,6 +30,17 @@ class Stage(Plugin):
     Capabilities: "voxelwise" (leaves a probability), "out-of-fold" (learns from
     ``Example.start``), "incremental" (:meth:`update` works), "grey-invariant" (scaling and
     shifting a scan's grey values changes nothing).
+
+    Examples
+    --------
+    >>> class Bright(asmfw.Stage):
+    ...     name, capabilities = "bright", frozenset({"voxelwise"})
+    ...
+    ...     def apply(self, state, scene, model, start):
+    ...         inside = asmfw.Volume(1.0 * (scene.image.array > 100), scene.image.grid)
+    ...         return asmfw.FitState(start.shape, probability=inside)
+    >>> Bright(resolution="5%").step(voxel=1, radius=40)
+    2.0
     """
 
     interface: ClassVar[str] = "stage"
@@ -112,7 +123,13 @@ class Stage(Plugin):
 
 class ASMStage(Stage):
     """The active shape model's search: an optimizer moves a shape model to where an appearance
-    model scores best."""
+    model scores best.
+
+    Examples
+    --------
+    >>> asmfw.ASMStage(resolution="2 mm", **recipe.stages[0].members()).learner.name
+    'mahalanobis'
+    """
 
     name = "asm"
 
@@ -157,6 +174,13 @@ class ASMStage(Stage):
 def pyramid(
     levels: int, *, shape: ShapeModel, appearance: AppearanceModel, optimizer: Optimizer
 ) -> tuple[Stage, ...]:
-    """Stages that halve the resolution down to one voxel."""
+    """Stages that halve the resolution down to one voxel.
+
+    Examples
+    --------
+    >>> parts = recipe.stages[0].members()
+    >>> [stage.resolution for stage in asmfw.pyramid(3, **parts)]
+    ['4 voxels', '2 voxels', '1 voxels']
+    """
     sizes = [2**level for level in reversed(range(levels))]
     return tuple(ASMStage(f"{size} voxels", shape, appearance, optimizer) for size in sizes)

@@ -16,7 +16,14 @@ from asmfw.geometry.volume import Volume
 
 
 class Label(Protocol):
-    """A reference to one training case's structure. Read it inside the mapped function."""
+    """A reference to one training case's structure. Read it inside the mapped function.
+
+    Examples
+    --------
+    >>> phantom = asmfw.conformance.phantom(1)
+    >>> phantom.mask().array.dtype, phantom.prompt().seed.shape
+    (dtype('bool'), (3,))
+    """
 
     @property
     def id(self) -> str: ...
@@ -33,7 +40,13 @@ class Label(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Correspondence:
-    """Shapes with one topology, each where its label lies, in the labels' order."""
+    """Shapes with one topology, each where its label lies, in the labels' order.
+
+    Examples
+    --------
+    >>> asmfw.Correspondence((ball, ball.displaced(np.ones(200)))).state
+    {}
+    """
 
     shapes: tuple[Shape, ...]
     state: Arrays = field(default_factory=dict)
@@ -42,7 +55,13 @@ class Correspondence:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A case's image as one stage sees it."""
+    """A case's image as one stage sees it.
+
+    Examples
+    --------
+    >>> asmfw.Scene(scan, step=2.0).profiles(shape, length=7, reach=2).shape
+    (300, 5, 7)
+    """
 
     image: Volume
     """A float32 crop round the structure, blurred to the stage's resolution."""
@@ -66,7 +85,13 @@ class Scene:
 
 @dataclass(frozen=True, eq=False)
 class LabelledScan:
-    """A training case's image and truth, as a :class:`Transform` takes and gives them."""
+    """A training case's image and truth, as a :class:`Transform` takes and gives them.
+
+    Examples
+    --------
+    >>> asmfw.LabelledScan(scan, shape, label).transformed(np.diag([2, 2, 2, 1])).image.spacing
+    array([6., 6., 6.])
+    """
 
     image: Volume
     """A crop round the structure. It is read-only."""
@@ -83,7 +108,15 @@ class LabelledScan:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A training case, or an augmented copy of one, as one stage sees it."""
+    """A training case, or an augmented copy of one, as one stage sees it.
+
+    Examples
+    --------
+    >>> example = asmfw.Example(asmfw.Scene(scan, step=2.0), shape, label)
+    >>> inside = example.scene.along_normals(example.shape, 3, volume=example.mask)
+    >>> inside.mean(axis=0)[[0, -1]].round()
+    array([1., 0.], dtype=float32)
+    """
 
     scene: Scene
     shape: Shape
@@ -99,7 +132,14 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class FitState:
-    """What passes from the initializer through every stage."""
+    """What passes from the initializer through every stage.
+
+    Examples
+    --------
+    >>> start = asmfw.FitState(shape)
+    >>> start.probability, bool(start.constraints)
+    (None, False)
+    """
 
     shape: Shape
     probability: Volume | None = None
@@ -114,7 +154,14 @@ class FitState:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One stage's task for an optimizer."""
+    """One stage's task for an optimizer.
+
+    Examples
+    --------
+    >>> problem = asmfw.Problem(model.shape_model, lambda _, r: np.zeros((300, 2 * r + 1)), 2.0)
+    >>> problem.score(shape, 3).shape
+    (300, 7)
+    """
 
     model: LinearModel
     score: Callable[[Shape, int], Array]
@@ -128,7 +175,16 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A finished fit, as a :class:`QualityEstimator` sees it."""
+    """A finished fit, as a :class:`QualityEstimator` sees it.
+
+    Examples
+    --------
+    >>> def features(fit: asmfw.Fit):
+    ...     return {"size": np.array(fit.shape.radius / fit.model.mean.radius)}
+    >>> fit = asmfw.Fit(label, scan.grid, (asmfw.FitState(shape),), (), model.shape_model, None)
+    >>> print(features(fit)["size"].round())
+    1.0
+    """
 
     mask: Volume
     """The result: a block of `grid`."""
@@ -152,7 +208,13 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class CalibrationFit:
-    """A fit to a training case by an out-of-fold model, beside its label."""
+    """A fit to a training case by an out-of-fold model, beside its label.
+
+    Examples
+    --------
+    >>> asmfw.CalibrationFit({"size": np.ones(1)}, fold=0, dice=0.9, misses=np.ones(300)).provoked
+    False
+    """
 
     features: Arrays
     """What :meth:`QualityEstimator.features` gave."""
@@ -166,7 +228,13 @@ class CalibrationFit:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """What a :class:`QualityEstimator` says of a fit."""
+    """What a :class:`QualityEstimator` says of a fit.
+
+    Examples
+    --------
+    >>> asmfw.Verdict(["it is twice the usual size"], dice=0.6, interval=(0.4, 0.8)).score
+    1.0
+    """
 
     reasons: Sequence[str] = ()
     """Why a person should look at it, each as a clause. With none, its status is "ok"."""

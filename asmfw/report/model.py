@@ -30,7 +30,12 @@ def write_model_report(
     keep_size: bool = False,
     random_state: int = 0,
 ) -> None:
-    """Write one HTML file. `by` names a covariate whose effect is tested and painted."""
+    """Write one HTML file. `by` names a covariate whose effect is tested and painted.
+
+    Examples
+    --------
+    >>> asmfw.write_model_report("model.html", model)
+    """
     left_out: list[str] = []
 
     def if_possible(statistic: Callable[..., Any], **options: Any) -> Any:

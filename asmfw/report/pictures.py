@@ -76,7 +76,12 @@ def case_picture(
 def save_picture(
     result: "Segmentation", path: str | PathLike[str], reference: Volume | None = None
 ) -> None:
-    """Write a PNG file, with the result in orange and the reference in blue."""
+    """Write a PNG file, with the result in orange and the reference in blue.
+
+    Examples
+    --------
+    >>> asmfw.save_picture(result, "case.png", reference=label)
+    """
     picture = case_picture(result, reference, fine=True)
     if picture is None:
         raise InputError(f"there is nothing to draw: {result.message}")

@@ -32,12 +32,28 @@ def complete(
 ) -> LinearModel:
     """The shapes that pass through `points`, to within `noise` mm, in the patient's coordinates.
 
-    `points` is (n, 3) in LPS mm, or a file. The result's ``mean`` is the likeliest shape, and its
-    modes are the uncertainty that remains, that of the pose included.
+    Parameters
+    ----------
+    points : path or (n, 3) array_like
+        In LPS mm.
+    landmarks : (n,) array_like of int
+        Which landmark, from 0, each point is. Without it the points may lie anywhere on the
+        surface, and the patient must lie roughly as the training cases did; a tube then ends at its
+        highest and lowest points.
+    mirror : bool
+        For the side that training mirrored.
 
-    `landmarks` (n,) says which landmark, from 0, each point is. Without it the points may lie
-    anywhere on the surface, and the patient must lie roughly as the training cases did; a tube
-    then ends at its highest and lowest points. `mirror` is for the side that training mirrored.
+    Returns
+    -------
+    LinearModel
+        Its ``mean`` is the likeliest shape. Its modes are the uncertainty that remains, that of the
+        pose included.
+
+    Examples
+    --------
+    >>> whole = asmfw.stats.complete(model, shape.points[:100], landmarks=range(100)).mean
+    >>> asmfw.stats.surface_distance(whole, shape) < 2
+    True
     """
     reflection = MIRROR if mirror else np.eye(4)
     seen = transform(reflection, io.read_points(points))

@@ -32,7 +32,13 @@ class Covariate:
 
 
 def with_covariates(model: Model, table: PathLike | Mapping[str, Mapping[str, object]]) -> Model:
-    """The model with further covariates: a CSV with an `id` column, or ``{id: {name: value}}``."""
+    """The model with further covariates: a CSV with an `id` column, or ``{id: {name: value}}``.
+
+    Examples
+    --------
+    >>> asmfw.stats.with_covariates(model, {"kidney_001": {"age": 61}}).training[0].covariates
+    {'age': '61'}
+    """
     cases = training_cases(model, "adding covariates")
     rows = table if isinstance(table, Mapping) else _read_rows(table)
     given = {

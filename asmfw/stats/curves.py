@@ -26,6 +26,14 @@ _SHORTLIST = 2
 
 @dataclass(frozen=True, eq=False)
 class Curve:
+    """One measure of a shape model, against its number of modes.
+
+    Examples
+    --------
+    >>> asmfw.stats.compactness(model).modes
+    array([1, 2, 3])
+    """
+
     modes: Array
     """(n,): how many leading modes the model was given."""
     mean: Array
@@ -35,7 +43,13 @@ class Curve:
 
 
 def compactness(model: Model) -> Curve:
-    """The share, from 0 to 1, of the model's variance that its leading modes hold."""
+    """The share, from 0 to 1, of the model's variance that its leading modes hold.
+
+    Examples
+    --------
+    >>> round(float(asmfw.stats.compactness(model).mean[-1]), 6)
+    1.0
+    """
     variances = model.shape_model.variances
     share = np.cumsum(variances) / variances.sum()
     return Curve(np.arange(1, len(share) + 1), share, share, share)
@@ -51,9 +65,22 @@ def generalisation(
 ) -> Curve:
     """The mean distance, in mm, from a left-out shape to its reconstruction.
 
-    Subjects are left out in `folds` folds, and principal components are found for the
-    rest. Folds stop once `most_cases` have been tested. The landmarks stay those of the whole
-    cohort: to compare correspondence methods, use :func:`asmfw.evaluate`.
+    The landmarks stay those of the whole cohort: to compare correspondence methods, use
+    :func:`asmfw.evaluate`.
+
+    Parameters
+    ----------
+    modes : sequence of int
+        By default up to eight counts, dense at the start.
+    folds : int
+        Of subjects. Principal components are found anew without each.
+    most_cases : int
+        Folds stop once so many have been tested.
+
+    Examples
+    --------
+    >>> asmfw.stats.generalisation(model, modes=[0, 2]).mean.shape
+    (2,)
     """
     held_out = held_out_folds(model, "generalisation", folds, random_state)
     aligned, subjects = model.alignment[0], subjects_of(model.training)
@@ -76,7 +103,19 @@ def generalisation(
 def specificity(
     model: Model, *, modes: Sequence[int] | None = None, samples: int = 30, random_state: int = 0
 ) -> Curve:
-    """The mean distance, in mm at the mean size, from a random shape to the nearest real one."""
+    """The mean distance, in mm at the mean size, from a random shape to the nearest real one.
+
+    Parameters
+    ----------
+    modes : sequence of int
+    samples : int
+        Random shapes for each count of modes.
+
+    Examples
+    --------
+    >>> bool(asmfw.stats.specificity(model, modes=[3], samples=5).mean < 2)
+    True
+    """
     training_cases(model, "specificity")
     if samples < 1:
         raise InputError("specificity needs at least one sample.")

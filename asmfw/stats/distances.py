@@ -18,7 +18,13 @@ def distances_to(shape: Shape, points: Array) -> Array:
 
 
 def surface_distance(one: Shape, other: Shape, *, probes: int = 2000) -> float:
-    """The mean distance in mm, over both surfaces' areas, from `probes` points on each."""
+    """The mean distance in mm, over both surfaces' areas, from `probes` points on each.
+
+    Examples
+    --------
+    >>> round(asmfw.stats.surface_distance(ball, ball.displaced(np.full(200, 2.0))))
+    2
+    """
     return float(probe_distances([one], other, probes).mean())
 
 

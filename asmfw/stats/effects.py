@@ -20,7 +20,14 @@ _BATCH_VALUES = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """A difference, the second group less the first, or a slope for each unit of a number."""
+    """A difference, the second group less the first, or a slope for each unit of a number.
+
+    Examples
+    --------
+    >>> sexes = {it.id: {"sex": sex} for it, sex in zip(cases, "ffmm")}
+    >>> asmfw.stats.effect_of(asmfw.stats.with_covariates(model, sexes), "sex").groups
+    ('f', 'm')
+    """
 
     column: str
     groups: tuple[str, ...]
@@ -82,6 +89,19 @@ def effect_of(
 
     Rows of one subject that share a value are averaged. Subjects then swap values, and a
     subject with several values, such as left and right, also swaps them among its own rows.
+
+    Parameters
+    ----------
+    column : str
+        A covariate's name, or "mirror".
+    keep_size : bool
+        Whether size is part of what is tested.
+
+    Examples
+    --------
+    >>> ages = {it.id: {"age": age} for it, age in zip(cases, (40, 50, 60, 70))}
+    >>> asmfw.stats.effect_of(asmfw.stats.with_covariates(model, ages), "age").outward_mm.shape
+    (300,)
     """
     cases = training_cases(model, "testing a covariate")
     if permutations < 1:

@@ -10,7 +10,13 @@ from asmfw.stats.training import training_cases
 
 
 def scores(model: Model) -> Array:
-    """(cases, modes), in standard deviations. There are fewer modes than cases."""
+    """(cases, modes), in standard deviations. There are fewer modes than cases.
+
+    Examples
+    --------
+    >>> asmfw.stats.scores(model).std(axis=0, ddof=1).round(3)
+    array([1., 1., 1.])
+    """
     cases = training_cases(model, "scoring the cases")
     linear = model.shape_model.truncated(len(cases) - 1)
     coefficients = [linear.project(shape.points) for shape in model.alignment[0]]
@@ -18,7 +24,13 @@ def scores(model: Model) -> Array:
 
 
 def case_table(model: Model) -> list[dict[str, Any]]:
-    """A row for each training case: volume, a tube's measures, scores and covariates."""
+    """A row for each training case: volume, a tube's measures, scores and covariates.
+
+    Examples
+    --------
+    >>> list(asmfw.stats.case_table(model)[0])
+    ['id', 'subject', 'mirror', 'volume_ml', 'mode_1', 'mode_2', 'mode_3']
+    """
     rows = []
     for case, case_scores in zip(model.training, scores(model), strict=True):
         shape = case.shape

@@ -20,6 +20,14 @@ _REASONS = ("shape outside the modes", "local defect", "extreme along the modes"
 
 @dataclass(frozen=True)
 class Outlier:
+    """How unusual one training shape is, and why.
+
+    Examples
+    --------
+    >>> asmfw.stats.outliers(model)[0].flagged
+    False
+    """
+
     id: str
     score: float
     """The largest of the four measures below, in the cohort's robust standard deviations."""
@@ -40,6 +48,11 @@ def outliers(model: Model) -> list[Outlier]:
 
     Each is judged by the principal components of other subjects, so it cannot hide in a mode
     of its own making.
+
+    Examples
+    --------
+    >>> [it.id for it in asmfw.stats.outliers(model) if it.flagged]
+    []
     """
     held_out = held_out_folds(model, "ranking outliers", _FOLDS, 0)
     residuals, distances = held_out_fits(model.alignment[0], held_out)

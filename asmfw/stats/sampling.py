@@ -12,7 +12,13 @@ from asmfw.model.model import Model
 def sample(
     model: Model | LinearModel, count: int = 1, *, modes: int | None = None, random_state: int = 0
 ) -> list[Shape]:
-    """Shapes drawn from the leading `modes` of a model, or of what :func:`complete` returned."""
+    """Shapes drawn from the leading `modes` of a model, or of what :func:`complete` returned.
+
+    Examples
+    --------
+    >>> [it.points.shape for it in asmfw.stats.sample(model, 2, modes=1)]
+    [(300, 3), (300, 3)]
+    """
     if np.min([count, modes or 0]) < 0:
         raise InputError("the numbers of samples and of modes cannot be negative.")
     linear = model.shape_model if isinstance(model, Model) else model

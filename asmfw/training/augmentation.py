@@ -19,8 +19,19 @@ def random_appearance(
 ) -> Volume:
     """The image as float32, with other neighbours, contrast, shading, sharpness, noise and gain.
 
-    `mask` and `shape` are the structure, which stays where it is. It gets so many new
-    `neighbours` on average, and a cyst with the probability `lesions`.
+    Parameters
+    ----------
+    mask, shape : Volume, Shape
+        The structure, which stays where it is.
+    neighbours : float
+        How many bodies are pressed against it, on average.
+    lesions : float
+        The probability that it gets a cyst.
+
+    Examples
+    --------
+    >>> asmfw.random_appearance(scan, label, shape, rng).array.shape == scan.array.shape
+    True
     """
     image = image.smoothed(0.0)
     image = Volume(image.array.copy(), image.grid)

@@ -1,11 +1,10 @@
-"""The generated halves of docs/conformance.md and docs/api.md. Run this module to rewrite them."""
+"""The generated half of docs/conformance.md. Run this module to rewrite it."""
 
 import importlib
 import inspect
 import pkgutil
 from pathlib import Path
 
-import asmfw
 from asmfw.conformance import checks
 from asmfw.conformance.spec import SPECS, interface_spec, read_spec
 from asmfw.plugin.registry import INTERFACES
@@ -67,42 +66,10 @@ def conformance():
     return text + table(heading, ["Check", "What it measures"], rows)
 
 
-def public_names():
-    """For asmfw, and each subpackage that it exports: the names, and what they stand for."""
-    exported = {name: getattr(asmfw, name) for name in asmfw.__all__}
-    modules = [asmfw, *filter(inspect.ismodule, exported.values())]
-    return {it.__name__: {name: getattr(it, name) for name in it.__all__} for it in modules}
-
-
-# Names that have no docstring of their own.
-VALUES = {
-    "API_VERSION": "The version of the plugin API.",
-    "Array": "A NumPy array of any type.",
-    "Arrays": "Named numeric arrays: the form of all learned state.",
-    "Curve": "One measure of a shape model, against its number of modes.",
-    "Evaluation": "The tables that `evaluate` gives.",
-    "Outlier": "How unusual one training shape is, and why.",
-    "Progress": "What an observer is told: a filter's task, and how much of it is done.",
-    "Shape": "Landmarks, and the topology that joins them.",
-    "Stage": "A resolution, a shape model, an appearance model and an optimizer.",
-    "TubeEnds": "A tube's first and last drawn contours.",
-    "VolumeSource": "Anything that `read_volume` takes.",
-    "hookimpl": "Marks a hook of a plugin package.",
-}
-
-
-def api():
-    text = ""
-    for module, names in public_names().items():
-        rows = [[f"`{name}`", VALUES.get(name) or summary(it)] for name, it in names.items()]
-        text += table(f"## {module}", ["Name", "What it is"], rows)
-    return text
-
-
 def written(page):
     return (DOCS / page).read_text(encoding="utf-8").split(MARK)
 
 
 if __name__ == "__main__":
-    for page, generate in (("conformance.md", conformance), ("api.md", api)):
-        (DOCS / page).write_text(written(page)[0] + MARK + generate(), encoding="utf-8")
+    page = "conformance.md"
+    (DOCS / page).write_text(written(page)[0] + MARK + conformance(), encoding="utf-8")

@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 import tomllib
-from importlib import metadata, resources
+from importlib import resources
 
 import pytest
 
@@ -24,18 +24,6 @@ EXAMPLE = pages.DOCS.parent / "plugins/example/src/asmfw_example"
 
 def test_the_tables_are_those_of_the_specs():
     assert pages.written("conformance.md")[1] == pages.conformance(), STALE
-
-
-def test_the_api_page_lists_exactly_the_public_names():
-    sections = (it.split("\n", 1) for it in pages.written("api.md")[1].split("\n## ")[1:])
-    listed = {name: set(re.findall(r"^\| `(\w+)` \|", text, re.M)) for name, text in sections}
-    assert listed == {name: set(names) for name, names in pages.public_names().items()}, STALE
-
-
-def test_the_api_page_has_the_current_versions():
-    text, release = pages.written("api.md")[0], metadata.version("asmfw").rsplit(".", 1)[0]
-    assert f"| The package | {release} |" in text
-    assert f"`asmfw.API_VERSION` | {asmfw.API_VERSION} |" in text
 
 
 @pytest.mark.parametrize("package", ["asmfw", "asmfw_plugins", "asmfw_specs", "asmfw_datasets"])

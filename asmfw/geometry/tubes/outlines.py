@@ -12,7 +12,13 @@ _NEXT, _LAST = np.array([[1, 2, 0], [2, 0, 1]])
 
 
 def plane_frame(normal: Array) -> Array:
-    """Rows of a right-handed frame: nearest to the patient's left, across it, and `normal`."""
+    """Rows of a right-handed frame: nearest to the patient's left, across it, and `normal`.
+
+    Examples
+    --------
+    >>> np.array_equal(asmfw.plane_frame(np.array([0, 0, 1.0])), np.eye(3))
+    True
+    """
     left = np.eye(3)[0 if abs(normal[0]) < 0.95 else 1]
     u = unit(left - (left @ normal) * normal)
     return np.array([u, _cross(normal, u), normal])
@@ -22,6 +28,11 @@ def area_and_centroid(polygons: Array) -> tuple[Array, Array]:
     """Vector areas (..., 3) and centres of mass (..., 3) of planar polygons (..., n, 3).
 
     Seen from the tip of its vector area, a polygon runs anticlockwise.
+
+    Examples
+    --------
+    >>> asmfw.area_and_centroid(square)
+    (array([0., 0., 4.]), array([1., 1., 0.]))
     """
     middle = polygons.mean(axis=-2, keepdims=True)
     here = polygons - middle
@@ -37,6 +48,12 @@ def trace(piece: Array, grid: Grid, axis: int, index: int) -> Array:
 
     `piece` is that whole slice, as booleans; pixels that share a corner are connected. The
     pixels' staircase is smoothed away, yet every pixel's centre stays on its own side.
+
+    Examples
+    --------
+    >>> outline = asmfw.trace(np.pad(np.ones((9, 9), bool), 2), scan.grid, axis=2, index=28)
+    >>> np.ptp(outline, axis=0).round(-1)
+    array([30., 30.,  0.])
     """
     from scipy import ndimage
     from skimage.measure import find_contours
@@ -57,6 +74,11 @@ def ring_on(polygon: Array, normal: Array, count: int) -> Array:
     """`count` evenly spaced landmarks on a polygon, anticlockwise about `normal`.
 
     The first is the posterior point straight behind the centre of mass.
+
+    Examples
+    --------
+    >>> asmfw.ring_on(square, np.array([0, 0, 1.0]), 4)[0]
+    array([1., 2., 0.])
     """
     area, centre = area_and_centroid(polygon)
     if area @ normal < 0:

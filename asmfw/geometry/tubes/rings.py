@@ -27,6 +27,12 @@ class Rings(Topology):
     Seen from the last ring, each runs anticlockwise, unless the shape is a mirror image. The
     pose is a similarity within the rings' planes; the end rings fix it along the tube. Its
     turn and scale come from the rings' own outlines, so that a leaning axis cannot twist them.
+
+    Examples
+    --------
+    >>> tube = asmfw.Shape(np.concatenate([square, square + [0, 0, 10]]), asmfw.Rings(2, 4))
+    >>> round(tube.volume)
+    40
     """
 
     kind: ClassVar[str] = "rings"

@@ -16,6 +16,14 @@ _SPECK = 0.02  # Of the second largest contour's area.
 
 @dataclass(frozen=True, eq=False)
 class TubeEnds:
+    """A tube's first and last drawn contours.
+
+    Examples
+    --------
+    >>> asmfw.TubeEnds.of([square + [0, 0, 30], square], scan.grid).slices
+    (28, 38)
+    """
+
     contours: tuple[Array, Array]
     """The lower and the upper contour."""
     centres: Array
@@ -74,6 +82,12 @@ def _slice_at(grid: Grid, points: Array) -> Array:
 
 
 def name_slice(grid: Grid, point: Array) -> str:
-    """How a message names the slice that holds a point. A file's slices count from 0."""
+    """How a message names the slice that holds a point. A file's slices count from 0.
+
+    Examples
+    --------
+    >>> asmfw.name_slice(scan.grid, np.array([0, 0, 30.0]))
+    'slice 38 (z = 30.0 mm)'
+    """
     number = grid.first_index[grid.slice_axis] + _slice_at(grid, point)
     return f"slice {number} (z = {round(point[2], 1) + 0.0} mm)"

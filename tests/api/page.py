@@ -1,0 +1,93 @@
+"""The generated half of docs/api.md. Run this module to rewrite it."""
+
+import dataclasses
+import inspect
+from functools import reduce
+
+import asmfw
+from tests.conformance.pages import DOCS, MARK, summary, table, written
+
+GROUPS = {
+    "For users": {
+        "Training and segmenting": """train update Model Segmentation Session segment_cohort
+            segment_sides Prompt Recipe load_recipe TrainingShape""",
+        "Evaluating and drawing": """evaluate Evaluation dice compare_masks save_picture
+            write_model_report""",
+        "Shape statistics": "stats",
+        "The pipeline": "Filter ReadImage Correspond Learn Update Segment Progress pyramid",
+        "Errors": "AsmfwError InputError PluginError WorkerError Aborted",
+    },
+    "For file handling": {
+        "Scans and cohorts": """Volume Grid Case Cohort read_volume write_volume write_mask to_itk
+            ingest open_mask""",
+        "Other files": "io",
+        "Other programs' models": "exchange",
+    },
+    "For plugin authors": {
+        "Interfaces": """Plugin CorrespondenceMethod ShapeModel AppearanceModel Optimizer
+            Initializer Stage ASMStage Topology Transform QualityEstimator register hookimpl
+            API_VERSION""",
+        "What plugins take and give": """Label Map serial_map Correspondence Scene Example FitState
+            Problem Constraints LabelledScan Fit CalibrationFit Verdict""",
+        "Shapes": """Shape Surface Rings LinearModel align similarity transform principal_axes
+            closest_points""",
+        "Meshing": """smooth_field isosurface even_surface remeshed relaxed snapped collapse_edges
+            pieces_of""",
+        "Outlines": "TubeEnds trace ring_on evenly_spaced area_and_centroid plane_frame name_slice",
+        "Arrays and kernels": """Array Arrays frozen finite unit sample_frames random_appearance
+            kernel compiled about""",
+        "Checking a plugin": "conformance",
+    },
+}
+VALUES = {
+    "API_VERSION": "The version of the plugin API.",
+    "Array": "A NumPy array of any type.",
+    "Arrays": "Named numeric arrays: the form of all learned state.",
+    "hookimpl": "Marks a hook of a plugin package.",
+}
+"""Names that cannot have a docstring."""
+
+
+def named(name):
+    return reduce(getattr, name.split("."), asmfw)
+
+
+def expanded(names):
+    """A subpackage stands for its own names."""
+    for name in names.split():
+        is_package = inspect.ismodule(thing := named(name))
+        yield from (f"{name}.{it}" for it in thing.__all__) if is_package else [name]
+
+
+def listed():
+    return [it for group in GROUPS.values() for names in group.values() for it in expanded(names)]
+
+
+def signature(name):
+    """Without annotations. What is only subclassed or caught has none."""
+    thing = named(name)
+    is_made = dataclasses.is_dataclass(thing) or "__init__" in getattr(thing, "__dict__", ())
+    is_abstract = inspect.isabstract(thing) or getattr(thing, "_is_protocol", False)
+    if name in VALUES or is_abstract or not (inspect.isfunction(thing) or is_made):
+        return name
+    found = inspect.signature(thing)
+    parameters = [it.replace(annotation=it.empty) for it in found.parameters.values()]
+    text = str(found.replace(parameters=parameters, return_annotation=found.empty))
+    return name + text.replace("<factory>", "...")
+
+
+def generated():
+    text = ""
+    for heading, group in GROUPS.items():
+        text += f"\n## {heading}\n"
+        for topic, names in group.items():
+            rows = [
+                [f"`{signature(it)}`", VALUES.get(it) or summary(named(it)).replace(":func:", "")]
+                for it in expanded(names)
+            ]
+            text += table(f"### {topic}", ["Name", "What it is"], rows)
+    return text
+
+
+if __name__ == "__main__":
+    (DOCS / "api.md").write_text(written("api.md")[0] + MARK + generated(), encoding="utf-8")

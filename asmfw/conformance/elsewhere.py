@@ -1,6 +1,7 @@
 """A second Python process, as a cluster's worker or a later day's run would be."""
 
 import multiprocessing
+import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -40,6 +41,7 @@ def elsewhere(plugin: type, function: Callable[..., Value], *arguments: Any) -> 
 
 def _run(path: list[str], job: bytes) -> Any:
     sys.path[:] = path
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Or Ctrl-C would wait for a plugin that hangs.
     # Unpickled here, a class that cannot be imported is an error that names it, and not a crash.
     function, arguments = cloudpickle.loads(job)
     with one_blas_thread():

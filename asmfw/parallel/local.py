@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 
 import dask
 import distributed
+from distributed.gc import disable_gc_diagnosis
 
 from asmfw.parallel.cluster import Cluster
 from asmfw.parallel.executor import Done, Executor, Function, Lost, WorkerError
@@ -65,9 +65,10 @@ class LocalProcesses(Cluster):
             preload=[__name__],
         )
         self._local, self._limit = enter(local), workers
-        local.scale(2)  # They start while the command reads its input.
+        disable_gc_diagnosis()  # Its callback swallows a Ctrl-C that comes during a collection.
         super().__init__(enter(distributed.Client(local, set_as_default=False)))
         self.visible = None  # They have all that we have.
+        local.scale(2)  # They start while the command reads its input.
 
     def run(
         self, function: Function, items: Sequence[Any], done: Done, lost: Lost | None = None
@@ -85,7 +86,6 @@ class LocalProcesses(Cluster):
 
 def dask_setup(worker: distributed.Worker) -> None:
     """Dask calls this in each local worker."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which ends us.
     for name in _LOGGERS.split():
         logging.getLogger(name).setLevel(_SILENT)
 

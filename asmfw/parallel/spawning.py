@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import pickle
-import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -30,8 +29,8 @@ _BEFORE_THE_USERS = {
 def worker_environment(**more: str) -> Iterator[None]:
     """For processes that are spawned meanwhile."""
     main, before = sys.modules["__main__"], os.environ.copy()
-    # Under this name, the script that called us is not run again in each worker.
-    spec, main.__spec__ = main.__spec__, ModuleSpec("__main__", None)
+    # A spawned process begins by running the module named here, by default the user's script.
+    spec, main.__spec__ = main.__spec__, ModuleSpec("asmfw.parallel.worker_main", None)
     os.environ.update(_ONE_THREAD, PYTHONSAFEPATH="1", **more)
     for name, ours in _BEFORE_THE_USERS.items():
         os.environ[name] = (ours + before.get(name, "")).rstrip(":,")
@@ -105,7 +104,6 @@ def end_with_parent() -> None:
 
 
 def _serve(pipe: Any) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the command, which ends us.
     end_with_parent()
     work: Any = None
     with suppress(EOFError, OSError):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Status, get_worker
 
 from asmfw.batch import segment_cohort
 from asmfw.parallel.executor import WorkerError, open_executor
@@ -98,6 +98,25 @@ def test_a_killer_costs_three_workers_whatever_the_scheduler_allows(tmp_path):
     assert lost == [2]
     assert results == {n: n for n in range(40) if n != 2}
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_worker_that_stays_paused_gives_up_its_cases(client, monkeypatch):
+    monkeypatch.setattr("asmfw.parallel.cluster._PATIENCE_SECONDS", 1)
+
+    def work(number):
+        if number == 0:
+            worker = get_worker()
+            worker.memory_manager.memory_pause_fraction = False  # So that it never resumes.
+            worker.loop.add_callback(setattr, worker, "status", Status.paused)
+            time.sleep(0.5)
+        return number
+
+    try:
+        with open_executor(client) as executor:
+            assert mapped(executor, work, range(20)) == list(range(20))
+        assert "paused" in client.run(lambda dask_worker: dask_worker.status.name).values()
+    finally:
+        client.run(lambda dask_worker: setattr(dask_worker, "status", Status.running))
 
 
 def test_workers_that_cannot_see_the_data_say_so(client, study, tmp_path, monkeypatch):

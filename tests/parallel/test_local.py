@@ -174,6 +174,22 @@ def test_a_stopped_client_leaves_no_worker_and_the_run_goes_on(study, workers, h
     assert masks(out) == study.expected
 
 
+def test_ctrl_c_while_workers_start_ends_them_all(study):
+    study.trap("hang", 0)
+    command = study.command("-o", "out", "--workers", "2")
+    try:
+        client = psutil.Process(command.pid)
+        until(lambda: len(client.children()) >= 3)  # With Python's resource tracker.
+        family = [*client.children(), client]
+        for process in family:
+            process.send_signal(signal.SIGINT)
+        command.communicate(timeout=60)
+    finally:
+        command.kill()
+    assert command.returncode != 0
+    until(lambda: all(map(ended, family)))
+
+
 @pytest.mark.parametrize("workers", [0, "two"])
 def test_senseless_workers_are_refused(workers):
     with pytest.raises(InputError), open_executor(workers):

@@ -70,7 +70,7 @@ class SegmentJob:
             news = [(slot, self.record(slot, case)) for slot in self.slots(case)]
             for slot, new in news:
                 record = slot.load()[0]
-                if record.is_of_another_scan_than(new) and (present := slot.present(record)):
+                if record.is_of_another_scan_than(new) and (present := self._present(slot, record)):
                     return AnotherScan(str(self.folder / min(present)))
             return [self._kept(slot, case, new) for slot, new in news]
         except Exception as error:
@@ -140,10 +140,15 @@ class SegmentJob:
             return earlier | {"status": "failed", "message": f"{reason} {note}"}
         return blank_row(slot.id, "failed", reason)
 
+    def _present(self, slot: Slot, record: Record) -> dict[str, outputs.Content]:
+        """With any mask that a person drew where we had found nothing."""
+        drawn = self.formats.names(slot.id)[:1] if record.key and not record.files else []
+        return slot.present(record, drawn)
+
     def _kept(self, slot: Slot, case: Case, new: Record | None) -> Row | None:
         """The row of the files that are there, unless the result `new` is to replace them."""
         record = slot.load()[0]
-        present = slot.present(record)
+        present = self._present(slot, record)
         is_current = new is None or new.key == record.key
         mask = next((name for name in present if not outputs.is_mesh(name)), None)
         if mask is None or (new and record.is_of_another_scan_than(new)):
@@ -159,11 +164,12 @@ class SegmentJob:
             is_complete = new is None or whole >= set(self.formats.names(slot.id))
             return record.row if is_complete else None
 
-        is_label, may_replace = slot.is_label(mask, present[mask]), bool(new and self.overwrite)
-        if edited and (is_label or not may_replace):
+        label = next((name for name, it in present.items() if slot.is_label(name, it)), None)
+        may_replace = bool(new and self.overwrite)
+        if edited and (label or not may_replace):
             note = f"{' and '.join(edited)} has been changed since it was written, and is kept."
-        elif is_label:
-            note = f"{mask} is a training label, and is kept."
+        elif label:
+            note = f"{label} is a training label, and is kept."
         elif new is None or (slot.id in self.accepted and not may_replace):
             note = f"{mask} has been accepted, and is kept." if new else ""
         else:

@@ -246,6 +246,16 @@ def test_a_corrected_mask_is_measured_and_drawn_as_it_is(study, run, out, retrai
     assert masks(out)["k0.nii.gz"] == study.expected["k0.nii.gz"]
 
 
+def test_a_mask_drawn_for_an_absent_case_is_a_correction(study, run, out):
+    cases, model = [replace(study.cases[0], seed=None)], with_trap(study.model, guess=(62, 62, 62))
+    assert run(cases, model)[0]["status"] == "absent"
+    shutil.copy(cases[0].label, out / "k0.nii.gz")
+    drawn = cases[0].read_label().array.sum() * 0.064
+    for it in (model, study.model):
+        (row,) = run(cases, it)
+        assert (row["status"], row["volume_ml"]) == ("review", pytest.approx(drawn))
+
+
 def test_a_corrected_tube_has_its_own_diameter():
     cases = [replace(straight_tube(n, radius=7 + n), image=None) for n in range(3)]
     model = asmfw.train(cases, "debruijne-linear", workers=1)

@@ -7,8 +7,7 @@ import numpy as np
 
 from asmfw.arrays import Array, frozen
 from asmfw.geometry.grid import MIRROR, Grid, transform
-from asmfw.geometry.surface import volume_and_centroid
-from asmfw.geometry.topology import Topology
+from asmfw.geometry.topology import Topology, volume_and_centroid
 from asmfw.geometry.volume import Volume
 
 

@@ -6,9 +6,6 @@ from typing import ClassVar, Self
 import numpy as np
 
 from asmfw.arrays import Array, Arrays, frozen
-from asmfw.geometry.constraints import Constraints
-from asmfw.geometry.pose import similarity
-from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.topology import Topology
 
 
@@ -28,29 +25,6 @@ class Surface(Topology):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "faces", frozen(self.faces, np.int32))
-
-    def normals(self, points: Array) -> Array:
-        from asmfw.geometry.triangles import vertex_normals
-
-        return vertex_normals(points, self.faces)
-
-    def pose(self, source: Array, target: Array, weights: Array | None = None) -> Array:
-        return similarity(source, target, weights)
-
-    def upright(self, points: Array) -> Array:
-        return points - points.mean(axis=0)
-
-    def radius(self, points: Array) -> float:
-        """Each part is measured from its own centre, so the gap between parts does not count."""
-        counts = np.bincount(self.parts)
-        centres = np.stack([np.bincount(self.parts, x) / counts for x in points.T], axis=1)
-        return float(np.linalg.norm(points - centres[self.parts]) / np.sqrt(len(points)))
-
-    def prompt(self, points: Array) -> Prompt:
-        return Prompt(seed=volume_and_centroid(points, self.faces)[1])
-
-    def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
-        return constraints.nearest_landmarks(points)
 
     def hold(self, points: Array, landmarks: Array, targets: Array) -> Array:
         if len(landmarks):
@@ -97,12 +71,3 @@ class Surface(Topology):
             for _ in range(1 + attempt // 10):
                 offsets += 0.5 * (loose > 0)[:, None] * (self.neighbour_mean @ offsets - offsets)
         return base + offsets
-
-
-def volume_and_centroid(vertices: Array, faces: Array) -> tuple[float, Array]:
-    """The signed volume that a closed mesh encloses, and its centre of mass."""
-    middle = vertices.mean(axis=0)
-    a, b, c = (vertices[corner] - middle for corner in faces.T)
-    volumes = np.einsum("fx,fx->f", a, np.cross(b, c)) / 6
-    total = float(volumes.sum())
-    return total, middle + (volumes @ (a + b + c) / (4 * total) if total else 0.0)

@@ -9,6 +9,7 @@ import numpy as np
 from asmfw.arrays import Array, Arrays
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.grid import Grid
+from asmfw.geometry.pose import similarity
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.tubes.diameters import Diameters
 from asmfw.geometry.volume import Volume
@@ -22,6 +23,7 @@ class Topology(ABC):
 
     Subclass it as a frozen dataclass, and offer it like any plugin. A correspondence method
     makes the instance. Methods take one shape's points (landmarks, 3), in LPS millimetres.
+    By default, they treat `faces` as a closed mesh, whose pose is a 3D similarity.
 
     Examples
     --------
@@ -55,29 +57,34 @@ class Topology(ABC):
     def __init_subclass__(cls) -> None:
         cls.name = getattr(cls, "kind", "")
 
-    @abstractmethod
     def normals(self, points: Array) -> Array:
         """Unit outward search directions (landmarks, 3)."""
+        from asmfw.geometry.triangles import vertex_normals
 
-    @abstractmethod
+        return vertex_normals(points, self.faces)
+
     def pose(self, source: Array, target: Array, weights: Array | None = None) -> Array:
         """The 4 x 4 pose that best maps one shape's points onto another's."""
+        return similarity(source, target, weights)
 
-    @abstractmethod
     def upright(self, points: Array) -> Array:
         """The points, centred, in the axes of a model's frame."""
+        return points - points.mean(axis=0)
 
-    @abstractmethod
     def radius(self, points: Array) -> float:
         """The structure's size: the RMS distance of its landmarks from its centre or axis."""
+        # Each part is measured from its own centre, so the gap between parts does not count.
+        counts = np.bincount(self.parts)
+        centres = np.stack([np.bincount(self.parts, x) / counts for x in points.T], axis=1)
+        return float(np.linalg.norm(points - centres[self.parts]) / np.sqrt(len(points)))
 
-    @abstractmethod
     def prompt(self, points: Array) -> Prompt:
         """What a careful user would give for this shape. Training starts its fits from it."""
+        return Prompt(seed=volume_and_centroid(*self.mesh(points))[1])
 
-    @abstractmethod
     def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
         """The landmarks (n,) that the constraints hold, and where (n, 3)."""
+        return constraints.nearest_landmarks(points)
 
     @abstractmethod
     def reflected(self) -> Self:
@@ -157,3 +164,12 @@ class Topology(ABC):
         from scipy.sparse.csgraph import connected_components
 
         return connected_components(self.neighbour_mean)[1]
+
+
+def volume_and_centroid(vertices: Array, faces: Array) -> tuple[float, Array]:
+    """The signed volume that a closed mesh encloses, and its centre of mass."""
+    middle = vertices.mean(axis=0)
+    a, b, c = (vertices[corner] - middle for corner in faces.T)
+    volumes = np.einsum("fx,fx->f", a, np.cross(b, c)) / 6
+    total = float(volumes.sum())
+    return total, middle + (volumes @ (a + b + c) / (4 * total) if total else 0.0)

@@ -37,8 +37,8 @@ class Plugin(BaseModel):
     reference: ClassVar[str] = ""
     """The publication that it follows."""
     topologies: ClassVar[tuple[str, ...]] = ()
-    """The kinds of topology that it works on, with their subclasses. By default, all. A
-    correspondence method names the one it makes."""
+    """The kinds of topology that it works on, with their subclasses, or "closed" or "open". By
+    default, all. A correspondence method names the one it makes."""
     capabilities: ClassVar[frozenset[str]] = frozenset()
     """Guarantees beyond the interface's own. Each interface lists those it knows."""
     state_version: ClassVar[int] = 1

@@ -24,9 +24,14 @@ def topology_of(method: CorrespondenceMethod) -> type[Topology]:
     return registry().find(method.topologies[0], "topology").plugin
 
 
+def kinds_of(topology: type[Topology]) -> set[str]:
+    """The words that select it: its own kind, those of its bases, and "closed" or "open"."""
+    bases = {base.kind for base in topology.__mro__ if hasattr(base, "kind")}
+    return bases | {"closed" if topology.closed else "open"}
+
+
 def works_on(plugin: Any, topology: type[Topology]) -> bool:
-    kinds = {getattr(base, "kind", None) for base in topology.__mro__}
-    return not plugin.topologies or not kinds.isdisjoint(plugin.topologies)
+    return not plugin.topologies or not kinds_of(topology).isdisjoint(plugin.topologies)
 
 
 @dataclass(frozen=True)

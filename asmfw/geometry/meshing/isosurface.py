@@ -11,7 +11,8 @@ from asmfw.errors import InputError
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.sampling import sample_frames
 from asmfw.geometry.shape import Shape
-from asmfw.geometry.surface import Surface, volume_and_centroid
+from asmfw.geometry.surface import Surface
+from asmfw.geometry.topology import volume_and_centroid
 from asmfw.geometry.volume import Volume
 
 

@@ -35,7 +35,7 @@ class Auto(Initializer):
     """
 
     name = "auto"
-    topologies = ("surface",)
+    topologies = ("closed",)
     capabilities = frozenset({"trained"})
     needs = "nothing"
 

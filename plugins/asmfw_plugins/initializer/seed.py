@@ -14,7 +14,7 @@ class Seed(Initializer):
 
     name = "seed"
     reference = SPIEGEL
-    topologies = ("surface",)
+    topologies = ("closed",)
     needs = "a seed near the structure's centre (--seed X,Y,Z)"
 
     other_sizes: tuple[PositiveFloat, ...] = ()

@@ -12,7 +12,7 @@ class PCAGP(ShapeModel):
     """Principal components, plus a Gaussian process of smooth deformations of the mean."""
 
     name = "pca-gp"
-    topologies = ("surface",)
+    topologies = ("closed",)
 
     variance: float = Field(0.99, gt=0, le=1)
     """The share of the training shapes' variance that their own modes keep."""

@@ -21,7 +21,22 @@ _FAST_MATH = {"nsz", "arcp", "contract", "reassoc"}
 
 
 def compiled(function: Function) -> Function:
-    """Compile a function that other compiled code calls, or that writes to its arguments."""
+    """Compile a function that other compiled code calls, or that writes to its arguments.
+
+    Parameters
+    ----------
+    function
+        In the Python that Numba takes. It is compiled at its first call with each set of types.
+
+    Examples
+    --------
+    >>> def double(values):
+    ...     values *= 2
+    >>> values = np.ones(2)
+    >>> asmfw.compiled(double)(values)
+    >>> values
+    array([2., 2.])
+    """
     import numba
 
     jit = partial(numba.njit, function, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
@@ -38,7 +53,18 @@ def compiled(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and that only reads its arguments.
 
-    Arrays are passed read-only and in C order, so each dtype is compiled just once.
+    Parameters
+    ----------
+    function
+        It gets its arrays read-only and in C order, so each dtype is compiled just once.
+
+    Examples
+    --------
+    >>> @asmfw.kernel
+    ... def length(vector):
+    ...     return np.sqrt((vector**2).sum())
+    >>> length(np.array([3.0, 4.0]))
+    5.0
     """
     machine_code = compiled(function)
 

@@ -1,5 +1,8 @@
 """Runs the requirements of the specs on a plugin. docs/conformance.md lists them."""
 
-import lazy_loader
+from asmfw.conformance.running import Outcome, check
+from asmfw.conformance.testing import as_test
+from asmfw_datasets.phantoms import Phantom, phantom
+from asmfw_specs.trials.base import Trial
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["Outcome", "Phantom", "Trial", "as_test", "check", "phantom"]

@@ -6,22 +6,34 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from asmfw.conformance.spec import Requirement, Spec, installed_spec, interface_spec, read_spec
-from asmfw.conformance.trials import TRIALS, Trial
 from asmfw.errors import InputError, about, suggestion
+from asmfw.geometry.topology import Topology
 from asmfw.parallel.blas import one_blas_thread
 from asmfw.plugin.base import Plugin
+from asmfw.plugin.recipe import kinds_of
+from asmfw.plugin.recipe_file import instance
 from asmfw.plugin.registry import defect, registry
+from asmfw_specs.topologies import maker_of, phantoms_of, plain_phantoms
+from asmfw_specs.trials import TRIALS
+from asmfw_specs.trials.base import Trial
 
-Subject: TypeAlias = str | type[Plugin]
+Subject: TypeAlias = str | type[Plugin] | type[Topology]
 SpecPath: TypeAlias = str | PathLike[str] | None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One requirement, on one kind of shape. As text, it is the full report."""
+    """One requirement, on one kind of shape. As text, it is the full report.
+
+    Examples
+    --------
+    >>> (outcome,) = asmfw.conformance.check("seed", only=["I3"])
+    >>> outcome.passed, outcome.measured, outcome.command
+    (True, 0.0, 'asmfw check seed --only I3')
+    """
 
     plugin: str
     requirement: Requirement
@@ -62,17 +74,26 @@ def _place(error: BaseException) -> str:
     places = [
         f" ({Path(frame.f_code.co_filename).name}, line {line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if isinstance(frame.f_locals.get("self"), Plugin)
-        and frame.f_globals.get("__name__") != Plugin.__module__
+        if isinstance(frame.f_locals.get("self"), Plugin | Topology)
+        and not frame.f_globals.get("__name__", "").startswith("asmfw.")
     ]
     return places[-1] if places else ""
+
+
+def _topologies_of(plugin: Any) -> list[type[Topology]]:
+    """Those that it is checked on. A correspondence method makes the first that it names."""
+    if plugin.interface == "topology":
+        return [plugin]
+    kinds = plugin.topologies[: 1 if plugin.interface == "correspondence" else None]
+    built_in = {"closed": "surface", "open": "rings"}
+    return [registry().find(built_in.get(it, it), "topology").plugin for it in kinds or built_in]
 
 
 class Suite:
     """A plugin's requirements. Those with the same parameters share a trial, and so its fit."""
 
     def __init__(self, plugin: Subject, spec: SpecPath = None) -> None:
-        self.plugin = registry().find(plugin).plugin if isinstance(plugin, str) else plugin
+        self.plugin: Any = registry().find(plugin).plugin if isinstance(plugin, str) else plugin
         if problem := defect(self.plugin):
             raise InputError(f"{problem}.")
         entry = registry().plugins.get(self.plugin.name)
@@ -84,6 +105,9 @@ class Suite:
         general = interface_spec(self.plugin.interface).requirements
         self.requirements = [*general, *self.spec.requirements]
         self._trials: dict[tuple[str, str], Trial] = {}
+        with about(self.plugin.name):
+            self._kinds = {it.kind: it for it in _topologies_of(self.plugin)}
+            self._makers = {kind: self._maker(it) for kind, it in self._kinds.items()}
         with about(str(self.spec_path or f"{self.plugin.name} has no spec to give parameters")):
             self._validate()
 
@@ -114,31 +138,52 @@ class Suite:
         return (self.run(*item) for item in self.items(only))
 
     def run(self, requirement: Requirement, topology: str) -> Outcome:
-        key = topology, repr(requirement.parameters)
-        if key not in self._trials:
-            trial, plugin = TRIALS[self.plugin.interface], self._instance(requirement)
-            self._trials[key] = trial.of(plugin, "tube" if topology == "rings" else "ball")
         measured = error = None
         try:
             with one_blas_thread():
-                value = requirement.function()(self._trials[key], **requirement.arguments)
+                trial = self._trial(requirement, topology)
+                value = requirement.function()(trial, **requirement.arguments)
             measured = None if value is None else float(value)
         except (Exception, SystemExit) as raised:
             error = raised
         command = self._command(requirement.id)
         return Outcome(self.plugin.name, requirement, topology, measured, error, command)
 
-    def _instance(self, requirement: Requirement) -> Plugin:
-        return self.plugin(**self.spec.parameters | requirement.parameters)
+    def _trial(self, requirement: Requirement, kind: str) -> Trial:
+        if (key := (kind, repr(requirement.parameters))) not in self._trials:
+            topology, interface = self._kinds[kind], self.plugin.interface
+            if interface == "correspondence":
+                phantoms = plain_phantoms(topology)
+            else:
+                phantoms = phantoms_of(topology, self._makers[kind])
+            plugin = self._instance(requirement) or phantoms.landmarks.topology
+            self._trials[key] = TRIALS[interface].of(plugin, phantoms)
+        return self._trials[key]
+
+    def _maker(self, topology: type[Topology]) -> Any:
+        if self.plugin.interface == "correspondence":
+            return None
+        if named := self.spec.correspondence:
+            method = registry().find(str(named.get("plugin")), "correspondence").plugin
+            if method.topologies[0] in kinds_of(topology):
+                return instance(method, named)
+        return maker_of(topology)
+
+    def _instance(self, requirement: Requirement) -> Plugin | None:
+        """None for a topology, whose instance comes with the phantoms."""
+        parameters = self.spec.parameters | requirement.parameters
+        if self.plugin.interface != "topology":
+            return instance(self.plugin, parameters)
+        if parameters:
+            raise InputError("a topology has no parameters. Give them to its `correspondence`.")
+        return None
 
     def _topologies(self, requirement: Requirement) -> list[str]:
-        if requirement.capability not in (None, *self.plugin.capabilities):
+        plugin = self._instance(requirement)
+        if requirement.capability and not (plugin and plugin.can(requirement.capability)):
             return []
-        # A recipe takes a correspondence method to make the first kind that it names.
-        kinds = (self.plugin.topologies or ("surface", "rings"))[
-            : 1 if self.plugin.interface == "correspondence" else None
-        ]
-        return [kind for kind in kinds if requirement.topology in (None, kind)]
+        kinds = self._kinds.items()
+        return [kind for kind, it in kinds if requirement.topology in (None, *kinds_of(it))]
 
     def _command(self, only: str) -> str:
         if self._installed:
@@ -151,6 +196,23 @@ class Suite:
 def check(plugin: Subject, spec: SpecPath = None, *, only: Collection[str] = ()) -> list[Outcome]:
     """Check a plugin, given by its name or as a class, against its interface's spec and its own.
 
-    `spec` is a file to use instead of the one that its package ships.
+    Parameters
+    ----------
+    plugin
+        An installed plugin's name, or any plugin's class.
+    spec
+        A file to use instead of the one that its package ships.
+    only
+        The ids of the requirements to run. By default, all.
+
+    Returns
+    -------
+    list of Outcome
+        One for each requirement and kind of shape. An error in the plugin is a failed outcome.
+
+    Examples
+    --------
+    >>> [(it.topology, it.passed) for it in asmfw.conformance.check("pca", only=["S2"])]
+    [('surface', True), ('rings', True)]
     """
     return list(Suite(plugin, spec).outcomes(only))

@@ -25,7 +25,7 @@ class Requirement(BaseModel):
     id: str
     statement: str
     check: str
-    """"group.name" in asmfw.conformance.checks, or "module:function" for anyone's own."""
+    """"group.name" in asmfw_specs.checks, or "module:function" for anyone's own."""
     arguments: dict[str, Any] = {}
     at_least: float | None = None
     at_most: float | None = None
@@ -59,7 +59,7 @@ class Requirement(BaseModel):
     def function(self) -> Callable[..., float | None]:
         name = self.check
         if ":" not in name:
-            name = f"asmfw.conformance.checks.{name.replace('.', ':', 1)}"
+            name = f"asmfw_specs.checks.{name.replace('.', ':', 1)}"
         try:
             function = pkgutil.resolve_name(name)
             inspect.signature(function).bind("trial", **self.arguments)
@@ -76,12 +76,15 @@ class Spec:
     parameters: dict[str, Any]
     """The plugin's, for every requirement: a way to make it quick."""
     requirements: list[Requirement]
+    correspondence: dict[str, Any] | None = None
+    """The method, with its parameters, that makes shapes of a topology that is not built in."""
 
 
 class _SpecFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     parameters: dict[str, Any] = {}
+    correspondence: dict[str, Any] | None = None
     requirement: list[dict[str, Any]] = []
 
 
@@ -99,7 +102,7 @@ def read_spec(path: Path) -> Spec:
         for number, table in enumerate(file.requirement, 1):
             with about(f"requirement {number}"):
                 requirements.append(_requirement(table))
-    return Spec(file.parameters, requirements)
+    return Spec(file.parameters, requirements, file.correspondence)
 
 
 def _requirement(table: dict[str, Any]) -> Requirement:
@@ -115,7 +118,12 @@ def _requirement(table: dict[str, Any]) -> Requirement:
 
 
 def interface_spec(interface: str) -> Spec:
-    return read_spec(SPECS / "interfaces" / f"{interface}.toml")
+    """With the requirements that all share, which take its letters, as its third to sixth."""
+    own, shared = (read_spec(SPECS / "interfaces" / f"{it}.toml") for it in (interface, "common"))
+    first, second, *others = own.requirements
+    letters = first.id.removesuffix("1")
+    common = [it.model_copy(update={"id": letters + it.id}) for it in shared.requirements]
+    return Spec({}, [first, second, *common, *others])
 
 
 def installed_spec(name: str) -> Path | None:

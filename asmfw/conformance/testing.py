@@ -2,14 +2,26 @@
 
 from collections.abc import Callable
 
-import pytest
-
 from asmfw.conformance.running import SpecPath, Subject, Suite
 from asmfw.conformance.spec import Requirement
 
 
 def as_test(plugin: Subject, spec: SpecPath = None) -> Callable[..., None]:
-    """A test for each requirement. In a test file: ``test_it = as_test("my-plugin")``."""
+    """A test for each requirement. In a test file: ``test_it = as_test("my-plugin")``.
+
+    Parameters
+    ----------
+    plugin, spec
+        As for :func:`check`.
+
+    Examples
+    --------
+    >>> test_seed = asmfw.conformance.as_test("seed")
+    >>> test_seed.pytestmark[0].kwargs["ids"][0]
+    'seed-I1-surface'
+    """
+    import pytest
+
     suite = Suite(plugin, spec)
     items = suite.items()
     ids = [f"{suite.plugin.name}-{requirement.id}-{topology}" for requirement, topology in items]

@@ -90,16 +90,17 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
 
 def to_table(recipe: Recipe) -> Table:
     """The recipe as JSON values, with every default spelt out."""
-
-    def describe(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return list(map(describe, value))
-        if not isinstance(value, Plugin):
-            return value
-        members = {key: describe(member) for key, member in value.members().items()}
-        return {"plugin": value.name} | value.model_dump(mode="json", exclude={*members}) | members
-
     return {key: describe(value) for key, value in vars(recipe).items()}
+
+
+def describe(value: Any) -> Any:
+    """A plugin, or several, as JSON values."""
+    if isinstance(value, tuple):
+        return list(map(describe, value))
+    if not isinstance(value, Plugin):
+        return value
+    members = {key: describe(member) for key, member in value.members().items()}
+    return {"plugin": value.name} | value.model_dump(mode="json", exclude={*members}) | members
 
 
 def to_toml(recipe: Recipe) -> str:
@@ -130,12 +131,16 @@ def _class_of(choice: Table, interface: str) -> Any:
 
 
 def _build(choice: Table, interface: str) -> Any:
-    plugin = _class_of(choice, interface)
+    return instance(_class_of(choice, interface), choice)
+
+
+def instance(plugin: Any, choice: Table) -> Any:
+    """One of a class, from a table such as :func:`describe` gives."""
     parameters = {key: value for key, value in choice.items() if key != "plugin"}
-    if interface == "stage":
+    if plugin.interface == "stage":
         for role in (it for it in _STAGE_ROLES if it in plugin.model_fields):
             if parameters.get(role) or plugin.model_fields[role].is_required():
-                parameters[role] = _build(parameters.get(role, {}), role)
+                parameters[role] = _build(_merged({}, parameters.get(role, {})), role)
     return plugin(**parameters)
 
 

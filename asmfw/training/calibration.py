@@ -57,7 +57,7 @@ def _as_a_fit(
         fitting = Fitting(labelled.image, truth, (truth, truth), scenes)
         fit = fitting.finished(stages, labelled.mask, labelled.image.grid)
         # The stages have seen this case, so their scores would flatter it.
-        features = quality.features(replace(fit, score=_flat_scores))
+        features = quality.features(replace(fit, score=flat_scores))
         return CalibrationFit(
             guard.checked_state(quality, features), fold, 1.0, np.zeros(len(shape.points))
         )
@@ -101,7 +101,7 @@ class _CalibrationFitter:
         )
 
 
-def _flat_scores(shape: Shape, reach: int) -> Array:
+def flat_scores(shape: Shape, reach: int) -> Array:
     return np.zeros((len(shape.points), 2 * reach + 1))
 
 

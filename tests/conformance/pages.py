@@ -5,9 +5,9 @@ import inspect
 import pkgutil
 from pathlib import Path
 
-from asmfw.conformance import checks
 from asmfw.conformance.spec import SPECS, interface_spec, read_spec
 from asmfw.plugin.registry import INTERFACES
+from asmfw_specs import checks
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- Generated from here on. -->\n"

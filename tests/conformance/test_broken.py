@@ -1,23 +1,21 @@
 """Every requirement is failed by a plugin that is broken in that respect."""
 
+import importlib
+
 import pytest
 
 from asmfw.conformance import check
 from asmfw.conformance.spec import SPECS, interface_spec, read_spec
 from asmfw.plugin.registry import INTERFACES
-from tests.conformance.broken import (  # noqa: F401
-    appearance,
-    correspondence,
-    initializer,
-    optimizer,
-    shape,
-)
 from tests.conformance.broken.common import BROKEN
 
+for interface in INTERFACES:
+    importlib.import_module(f"tests.conformance.broken.{interface}")
+
+PLUGIN_SPECS = sorted(SPECS.glob("plugins/*.toml"))
 SOURCES = {
-    requirement.id: path if path.parent.name == "plugins" else None
-    for path in sorted(SPECS.glob("*/*.toml"))
-    for requirement in read_spec(path).requirements
+    **{it.id: None for name in INTERFACES for it in interface_spec(name).requirements},
+    **{it.id: path for path in PLUGIN_SPECS for it in read_spec(path).requirements},
 }
 
 

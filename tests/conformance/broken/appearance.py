@@ -7,7 +7,6 @@ from asmfw_plugins.appearance.knn import KNN
 from asmfw_plugins.appearance.mahalanobis import Mahalanobis
 from asmfw_plugins.appearance.profile_net import ProfileNet
 from asmfw_plugins.appearance.qda import QDA
-from asmfw_plugins.stage.voxel_net import VoxelNet
 from tests.conformance.broken.common import breaks, common_faults
 
 
@@ -73,11 +72,6 @@ class QDAOneStepOff(OneStepOff, QDA):
 
 @breaks("profile-net-1", "profile-net-2")
 class ProfileNetOneStepOff(OneStepOff, ProfileNet):
-    pass
-
-
-@breaks("voxel-net-1", "voxel-net-2")
-class VoxelNetOneStepOff(OneStepOff, VoxelNet):
     pass
 
 

@@ -54,6 +54,8 @@ class KnowsItsProcess:
 def common_faults(letter, nudged):
     """Break requirements 1, 2, 3, 5 and 6, given a plugin that adds `nudge()` to its result."""
     faults = {1: Misdeclared, 2: NotFinite, 3: Unseeded, 5: LosesAParameter, 6: KnowsItsProcess}
+    if nudged.interface == "topology":  # It has no parameters.
+        del faults[5]
     for number, fault in faults.items():
         plugin = type(fault.__name__, (fault, nudged), {"__module__": nudged.__module__})
         setattr(sys.modules[nudged.__module__], fault.__name__, plugin)  # So that it pickles.

@@ -9,14 +9,14 @@ from typing import Literal
 import numpy as np
 
 from asmfw.arrays import Arrays
-from asmfw.conformance.checks import difference
-from asmfw.conformance.elsewhere import elsewhere
-from asmfw.conformance.phantoms import rigid
-from asmfw.conformance.trials import Result, Trial
 from asmfw.fingerprint import fingerprint
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.triangles import closest_points
 from asmfw.model.archive import read_archive, write_archive
+from asmfw_datasets.phantoms import rigid
+from asmfw_specs.checks import difference
+from asmfw_specs.elsewhere import elsewhere
+from asmfw_specs.trials.base import Result, Trial
 
 Measure = Literal["landmarks", "surface", "matches"]
 """What is compared: landmarks one by one; only the surfaces; or the surfaces and which of their
@@ -27,7 +27,9 @@ def declarations(trial: Trial, *, capabilities: list[str], topologies: int = 2) 
     """Counts a missing docstring, capabilities not listed, and topologies past the number given."""
     plugin = type(trial.plugin)
     unknown = set(plugin.capabilities) - set(capabilities)
-    return (not plugin.__doc__) + len(unknown) + (len(plugin.topologies) > topologies)
+    # A dataclass without a docstring is given its signature for one.
+    described = plugin.__doc__ and not plugin.__doc__.startswith(f"{plugin.__name__}(")
+    return (not described) + len(unknown) + (len(plugin.topologies) > topologies)
 
 
 def malformed(trial: Trial) -> float:
@@ -35,7 +37,7 @@ def malformed(trial: Trial) -> float:
     shapes = trial.result.shapes
     expected = shapes[0] if trial.plugin.interface == "correspondence" else trial.test.shape
     return sum(
-        shape.topology.kind != trial.test.shape.topology.kind
+        shape.topology.kind != expected.topology.kind
         or not np.array_equal(shape.topology.faces, expected.topology.faces)
         for shape in shapes
     )
@@ -57,9 +59,9 @@ def reloaded(trial: Trial) -> float:
     """The largest difference after the parameters and the state pass through a model's archive."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
-        write_archive(path, {"parameters": trial.plugin.model_dump(mode="json")}, trial.state)
+        write_archive(path, {"parameters": trial.parameters()}, trial.state)
         attributes, state = read_archive(path)
-    later = replace(trial, plugin=type(trial.plugin)(**attributes["parameters"]))
+    later = trial.with_parameters(attributes["parameters"])
     return difference(trial.result, later.apply(state, later.task))
 
 

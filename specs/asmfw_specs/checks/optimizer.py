@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.conformance.checks import rms
-from asmfw.conformance.trials import OptimizerTrial, stream
-from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.grid import transform
 from asmfw.geometry.shape import Shape
 from asmfw.plugin.values import FitState
+from asmfw_specs.checks import corrections, rms
+from asmfw_specs.trials.base import stream
+from asmfw_specs.trials.fitting import OptimizerTrial
 
 
 def boundary_error(
@@ -56,13 +56,7 @@ def drift(trial: OptimizerTrial) -> float:
 
 def let_go(trial: OptimizerTrial, *, kind: Literal["points", "contour"]) -> float:
     """The RMS distance in mm from constraints to the worst state. They are 2 mm off the truth."""
-    (problem, start), truth = trial.task, trial.test.shape
-    if kind == "points":
-        places = (truth.points + 2 * truth.normals)[[62, 143, 230]]
-        constraints = Constraints(points=places)
-    else:
-        places = trial.test.body.outline(3 / 11, 1.14)
-        constraints = Constraints((places,))
+    (problem, start), (constraints, places) = trial.task, corrections(trial.test, kind)
     states = trial.states(replace(problem, constraints=constraints), start)
     return max(rms(state.shape.distance_to(places)) for state in states)
 

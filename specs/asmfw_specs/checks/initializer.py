@@ -1,25 +1,27 @@
 """Checks for initializers."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.conformance.checks import difference
-from asmfw.conformance.phantoms import phantom
-from asmfw.conformance.trials import InitializerTrial
 from asmfw.fingerprint import fingerprint
 from asmfw.geometry.overlap import dice
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.tubes.outlines import distances_to_polygons
 from asmfw.geometry.volume import Volume
+from asmfw.model.fitting import starts
+from asmfw_datasets.phantoms import Look
+from asmfw_specs.checks import difference
+from asmfw_specs.trials.fitting import InitializerTrial
 
 
 def overlap(trial: InitializerTrial) -> float:
     """The lowest Dice between the start and the truth, in three scans not trained on."""
     scores = []
-    for case in (phantom(n, trial.form, "wide") for n in (0, 7, 8)):
+    for case in (trial.phantoms(n, "wide") for n in (0, 7, 8)):
         (start,) = trial.apply(trial.state, trial.task_from(case.copy())).shapes
         scores.append(dice(start.mask(case.image.grid), case.label))
     return min(scores)
@@ -27,7 +29,7 @@ def overlap(trial: InitializerTrial) -> float:
 
 @dataclass(frozen=True)
 class _Stored:
-    """All that a volume's array is promised to offer."""
+    """All that a volume's array is sure to offer."""
 
     _voxels: Array
     shape: tuple[int, ...]
@@ -54,13 +56,19 @@ def learns_nothing(trial: InitializerTrial) -> float:
 
 
 def false_finds(trial: InitializerTrial) -> float | None:
-    """In how many of two scans without the structure it finds one, if it needs no prompt."""
+    """In how many of four scans, two without the structure, it is wrong about whether that is
+    there, if it needs no prompt. Any start or alternative with a confidence of a half finds it."""
     if not trial.plugin.accepts(Prompt()):
         return None
-    scans = [phantom(n, trial.form, "empty").copy().image for n in (0, 7)]
-    starts = [trial.plugin.start(trial.state, scan, trial.model, Prompt()) for scan in scans]
-    beliefs = [1 if it.confidence is None else it.confidence.mean() for it in starts if it]
-    return sum(belief >= 0.5 for belief in beliefs)
+
+    def finds(number: int, look: Look) -> bool:
+        scan = trial.phantoms(number, look).copy().image
+        offered = starts([(trial.plugin, trial.state)], scan, trial.model, Prompt())
+        return any(
+            it.confidence is None or it.confidence.mean() >= 0.5 for it in islice(offered, 10)
+        )
+
+    return sum(finds(n, "empty") + (not finds(n, "wide")) for n in (0, 7))
 
 
 def off_prompt(trial: InitializerTrial) -> float:

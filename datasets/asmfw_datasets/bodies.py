@@ -11,6 +11,7 @@ from asmfw.geometry.grid import transform
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.surface import Surface
 from asmfw.geometry.tubes.rings import Rings
+from asmfw_datasets.known_correspondence import sphere
 
 Form: TypeAlias = Literal["ball", "tube", "pair", "ring"]
 
@@ -78,7 +79,7 @@ class Body:
     @property
     def shape(self) -> Shape:
         """True landmarks: 300 of them, or 600 for a pair."""
-        own = _landmarks(self.form)
+        own = own_landmarks(self.form)
         return own.with_points(self.place(own.points))
 
     def outline(self, w: float, scale: float = 1.0) -> Array:
@@ -100,9 +101,7 @@ def _circle(count: int) -> Array:
 
 
 @cache
-def _landmarks(form: Form) -> Shape:
-    from asmfw_datasets.known_correspondence import sphere
-
+def own_landmarks(form: Form) -> Shape:
     if form == "tube":
         heights = np.linspace(-1, 1, 12).repeat(25)
         return Shape(np.c_[np.tile(_circle(25), (12, 1)), heights], Rings(12, 25))

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.conformance.checks import difference, rms
-from asmfw.conformance.phantoms import phantom
-from asmfw.conformance.trials import ShapeTrial, stream
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
+from asmfw_specs.checks import difference, rms
+from asmfw_specs.trials.base import stream
+from asmfw_specs.trials.shapes import ShapeTrial
 
 
 def stored(trial: ShapeTrial) -> float:
@@ -88,6 +88,6 @@ def modes(trial: ShapeTrial, *, cases: int) -> float:
 
 def unseen_error(trial: ShapeTrial) -> float:
     """The RMS landmark error in mm of fits, within 3 deviations, to four shapes not trained on."""
-    unseen: list[Shape] = [phantom(n, trial.form).shape for n in (0, 9, 10, 11)]
+    unseen: list[Shape] = [trial.phantoms(n).shape for n in (0, 9, 10, 11)]
     errors = [trial.model.fit(it, limit=3.0).points - it.points for it in unseen]
     return rms(np.linalg.norm(errors, axis=-1))

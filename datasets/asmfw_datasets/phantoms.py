@@ -7,11 +7,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from asmfw.arrays import Array, frozen
-from asmfw.conformance.bodies import Body, Form
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw_datasets.bodies import Body, Form
 
 Look: TypeAlias = Literal["plain", "cluttered", "wide", "empty"]
 
@@ -20,7 +20,14 @@ _ORDERS = ((0, 1, 2), (2, 1, 0), (1, 0, 2), (1, 2, 0))
 
 @dataclass(frozen=True, eq=False)
 class Phantom:
-    """One made-up patient. It is also a :class:`asmfw.Label`."""
+    """One made-up patient. It is also a :class:`asmfw.Label`.
+
+    Examples
+    --------
+    >>> patient = asmfw.conformance.phantom(1)
+    >>> print(np.abs(patient.body.distance(patient.shape.points)).max() < 1e-9)
+    True
+    """
 
     id: str
     body: Body
@@ -61,10 +68,23 @@ class Phantom:
 def phantom(number: int, form: Form = "ball", look: Look = "plain") -> Phantom:
     """A body about 32 x 25 x 44 mm. The number decides its shape, origin and voxel order.
 
-    "plain": grey 100 on 0, with noise of 5, at 1 x 1 x 2 mm. "cluttered": three times the
-    noise, a core whose edge is stronger than the boundary, and two neighbours of the body's own
-    grey. "wide": anywhere in a larger scan of 2 x 2 x 3 mm, with a darker decoy. "empty": that
-    scan without the body.
+    Parameters
+    ----------
+    number
+        Any whole number from 0.
+    form
+        A "ball", a "tube", a "pair" of balls or a "ring".
+    look
+        "plain": grey 100 on 0, with noise of 5, at 1 x 1 x 2 mm. "cluttered": three times the
+        noise, a core whose edge is stronger than the boundary, and two neighbours of the body's own
+        grey. "wide": anywhere in a larger scan of 2 x 2 x 3 mm, with a darker decoy. "empty": that
+        scan without the body.
+
+    Examples
+    --------
+    >>> tube = asmfw.conformance.phantom(0, "tube")
+    >>> tube.shape.topology.kind, tube.shape.points.shape, tube.image.spacing
+    ('rings', (300, 3), array([1., 1., 2.]))
     """
     rng, wide = np.random.default_rng([number, 5]), look in ("wide", "empty")
     spacing = np.array((2.0, 2.0, 3.0) if wide else (1.0, 1.0, 2.0))
@@ -103,6 +123,20 @@ def phantom(number: int, form: Form = "ball", look: Look = "plain") -> Phantom:
     label.array.flags.writeable = False
     made = Phantom(f"{form}_{number}", body, body.shape, Volume(frozen(image, "f4"), grid), label)
     return made.reordered(_ORDERS[number % 4], (0,) * (number % 3 == 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Phantoms:
+    """The phantoms of one form, with landmarks of one topology."""
+
+    form: Form
+    landmarks: Shape
+    """In a body's own coordinates."""
+
+    def __call__(self, number: int, look: Look = "plain") -> Phantom:
+        case = phantom(number, self.form, look)
+        points = case.body.place(self.landmarks.points)
+        return replace(case, shape=self.landmarks.with_points(points))
 
 
 def rigid(turn: Array, shift: Array) -> Array:

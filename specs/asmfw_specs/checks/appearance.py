@@ -1,23 +1,23 @@
-"""Checks for appearance models."""
+"""Checks for appearance models. Stages share most of them."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.conformance.checks import difference, rms
-from asmfw.conformance.phantoms import Look
-from asmfw.conformance.trials import STEP, AppearanceTrial, near, stream
-from asmfw.fingerprint import fingerprint
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import make_scene
+from asmfw_datasets.phantoms import Look
+from asmfw_specs.checks import difference, misplaced, rms
+from asmfw_specs.trials.base import STEP, near, stream
+from asmfw_specs.trials.fitting import AppearanceTrial
 
 
 def boundary_error(trial: AppearanceTrial, *, look: Look = "plain", reach: int = 4) -> float:
     """The mean distance in mm from the best candidates to the true surface. The start's is 1.6."""
     if look != trial.look:
-        trial = trial.of(trial.plugin, trial.form, look)
-    (best,) = trial.apply(trial.state, trial.task, reach).shapes
+        trial = trial.of(trial.plugin, trial.phantoms, look)
+    best = trial.apply(trial.state, trial.task, reach).shapes[-1]
     return float(np.abs(trial.test.body.distance(best.points)).mean())
 
 
@@ -25,11 +25,11 @@ def awkward_inputs(trial: AppearanceTrial, *, reaches: list[int]) -> float:
     """Scores these reaches, a blank image, and a shape half outside the scan. Gives 0 or raises."""
     (scene, start), image = trial.task, trial.test.copy().image
     for reach in reaches:
-        trial.score(trial.state, scene, start, reach)
+        trial.apply(trial.state, (scene, start), reach)
     blank = Volume(np.zeros_like(image.array), image.grid)
     half = image.crop((slice(image.grid.shape[0] // 2), slice(None), slice(None)))
     for scan in (blank, half):
-        trial.score(trial.state, make_scene(scan, start, STEP), start, 3)
+        trial.apply(trial.state, (make_scene(scan, start, STEP), start), 3)
     return 0
 
 
@@ -66,18 +66,14 @@ def regreyed(trial: AppearanceTrial, *, gains: list[float]) -> float:
 
 
 def cascade_unused(trial: AppearanceTrial) -> float:
-    """1 if the model neither asks for augmented copies nor samples differently from a new start."""
-    example = trial.lessons[0]
-    other = replace(example, start=near(trial.training[0], stream(200)))
-    same = fingerprint(trial.sample(other)) == fingerprint(trial.samples[0])
-    return same and trial.plugin.wanted_examples() <= 0
+    """1 if it gives the same result after learning from other starts in the same scenes."""
+    pairs = enumerate(zip(trial.lessons, trial.training, strict=True))
+    samples = [
+        trial.sample(replace(it, start=near(case, stream(200))), n) for n, (it, case) in pairs
+    ]
+    return difference(trial.result, trial.apply(trial.fit(samples), trial.task)) == 0
 
 
 def voxels_right(trial: AppearanceTrial, *, steps: float) -> float:
     """The share of points, `steps` inside and outside the boundary, that are classified rightly."""
-    probability, truth = trial.classify(trial.state, *trial.task), trial.test.shape
-
-    def at(side: int) -> Array:
-        return probability.sample(truth.points + side * steps * STEP * truth.normals)
-
-    return float(np.mean([at(-1) > 0.5, at(1) < 0.5]))
+    return 1 - misplaced(trial.classify(trial.state, *trial.task), trial.test.shape, steps * STEP)

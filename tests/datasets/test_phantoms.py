@@ -3,7 +3,7 @@ import pytest
 
 from asmfw import Surface, dice
 from asmfw.conformance import phantom
-from asmfw.conformance.bodies import Body
+from asmfw_datasets.bodies import Body
 
 FORMS = ["ball", "tube", "pair", "ring"]
 

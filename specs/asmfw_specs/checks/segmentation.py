@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from asmfw.cohort.case import Case
-from asmfw.conformance.trials import Trial
+from asmfw.errors import InputError
 from asmfw.geometry.overlap import dice
 from asmfw.geometry.prompt import Prompt
 from asmfw.pipeline.correspond import Correspond, Landmarked
@@ -15,6 +15,7 @@ from asmfw.pipeline.filters import training_pipeline
 from asmfw.plugin.interfaces import CorrespondenceMethod
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.recipe_file import load_recipe
+from asmfw_specs.trials.base import Trial
 
 Organ = Literal["kidney", "aneurysm"]
 
@@ -29,7 +30,8 @@ def mean_dice(trial: Trial, *, organ: Organ, settings: dict[str, Any] | None = N
     """Dice on three "kidney" or "aneurysm" phantoms, after training on six others.
 
     The plugin takes its place in spiegel-cssd or debruijne, with about 400 landmarks, after
-    `settings` are laid over that. An initializer gets no prompt if it accepts that.
+    `settings` are laid over that. A stage replaces the search, or if voxelwise follows it and gives
+    the mask. An initializer gets no prompt if it accepts that.
     """
     name, quick = _RECIPES[organ]
     recipe = _with_plugin(
@@ -53,6 +55,13 @@ def _with_plugin(recipe: Recipe, plugin: Any) -> Recipe:
         return replace(recipe, correspondence=plugin)
     if plugin.interface == "initializer":
         return replace(recipe, initializers=(plugin, *recipe.initializers))
+    if plugin.interface == "stage" and plugin.can("voxelwise"):
+        return replace(recipe, stages=(*recipe.stages, plugin), mask="probability")
+    if plugin.interface == "stage":
+        updates = ({"resolution": it.resolution} for it in recipe.stages)
+        return replace(recipe, stages=tuple(plugin.model_copy(update=it) for it in updates))
+    if plugin.interface not in ("shape", "appearance", "optimizer"):
+        raise InputError(f"a {plugin.interface} plugin has no part in these recipes' Dice.")
     stages = [stage.model_copy(update={plugin.interface: plugin}) for stage in recipe.stages]
     return replace(recipe, stages=tuple(stages))
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from asmfw.conformance.bodies import Form
-from asmfw.conformance.checks import difference, rms
-from asmfw.conformance.phantoms import Phantom, phantom, rigid
-from asmfw.conformance.trials import CorrespondenceTrial
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.surface import Surface
 from asmfw.geometry.volume import Volume
+from asmfw_datasets.bodies import Form
+from asmfw_datasets.phantoms import Phantom, phantom, rigid
+from asmfw_specs.checks import difference, rms
+from asmfw_specs.trials.shapes import CorrespondenceTrial
 
 
 def off_surface(trial: CorrespondenceTrial) -> float:

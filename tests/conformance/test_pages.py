@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 import tomllib
+from dataclasses import replace
 from importlib import resources
 
 import pytest
@@ -38,9 +39,9 @@ def test_the_guide_lists_the_capabilities(name):
     assert re.findall(r"`(.+?)`", row.split("|")[3]) == known
 
 
-def test_the_example_is_short_and_imports_only_public_names():
-    assert len((EXAMPLE / "profile_lda.py").read_text().splitlines()) < 60
+def test_the_examples_are_short_and_import_only_public_names():
     for path in EXAMPLE.glob("*.py"):
+        assert len(path.read_text().splitlines()) < 60
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom | ast.Import):
                 names = [alias.name for alias in node.names]
@@ -81,7 +82,11 @@ def test_the_guides_plugins_pass(guide, capsys, command):
 
 def test_the_guide_covers_every_interface(guide):
     mine = [it.plugin for it in registry().plugins.values() if it.package == "asmfw-mine"]
-    assert sorted(plugin.interface for plugin in mine) == sorted(INTERFACES)
+    linked = re.findall(r"\(\.\./plugins/example/src/asmfw_example/(\w+\.py)\)", GUIDE)
+    sources = "".join([*FILES.values(), *((EXAMPLE / it).read_text() for it in linked)])
+    bases = re.findall(r"^class \w+\((?:asmfw\.)?(\w+)\)", sources, re.M)
+    assert set(bases) == {it.__name__ for it in INTERFACES.values()}
+    assert len(mine) == 5
     assert all(f"\nasmfw check {plugin.name}\n" in GUIDE for plugin in mine)
     assert GUIDE.count("```python") + GUIDE.count("```toml") == len(FILES)
 
@@ -91,8 +96,17 @@ def test_the_guides_test_holds_its_spec(guide):
     assert names["test_edges"].pytestmark[0].kwargs["ids"][-1] == "edges-edges-1-surface"
 
 
-def test_the_guides_recipe_segments(guide):
+def test_the_guides_recipe_segments_and_its_model_migrates(guide, monkeypatch):
     test, *training = map(phantom, range(5))
     cases = [asmfw.Case(it.id, it.image, it.label) for it in training]
-    result = asmfw.train(cases, "mine", workers=1).segment(test.image, seed=test.prompt().seed)
-    assert asmfw.dice(result.mask, test.label) > 0.95
+    model = asmfw.train(cases, "mine", workers=1)
+    mask = model.segment(test.image, seed=test.prompt().seed).mask
+    assert asmfw.dice(mask, test.label) > 0.95
+
+    model.save(guide / "mine.model")
+    exec(FILES["later.py"], later := {"__name__": __name__})
+    entry = replace(registry().plugins["edges"], plugin=later["Edges"])
+    monkeypatch.setitem(registry().plugins, "edges", entry)
+    model = asmfw.Model.load(guide / "mine.model")
+    assert model.recipe.stages[0].appearance.state_version == 2
+    assert asmfw.dice(model.segment(test.image, seed=test.prompt().seed).mask, mask) == 1

@@ -35,6 +35,10 @@ with open("cohort.csv", "w") as manifest:
         image, label = f"{case.id}.nii.gz", f"{case.id}_label.nii.gz"
         asmfw.write_volume(case.image, image)
         asmfw.write_mask(case.label, label)
+        # Another program's map, in bytes, which also finds a slab that is no kidney.
+        found = 255 * case.read_label().mask_on(case.image.grid).smoothed(2.0).array
+        found[:2] = 255
+        asmfw.write_volume(asmfw.Volume(found.astype("u1"), case.image.grid), f"map_{image}")
         print(case.id, image, label, *case.seed, sep=",", file=manifest)
 PYTHON
 head -n 9 cohort.csv >training.csv
@@ -44,6 +48,10 @@ quick="--set correspondence.landmarks=500 --set correspondence.iterations=10"
 asmfw train training.csv --recipe organ-lda $quick --workers 2 -o lda.model
 asmfw segment lda.model kidney_008.nii.gz --seed "$seed" -o mask.nii.gz
 asmfw evaluate cohort.csv --recipe organ-lda --recipe spiegel-cssd $quick --folds 3 -o comparison
+
+sed 's/,\(kidney_[0-9]*\.nii\)/,map_\1/' training.csv >maps.csv
+asmfw train maps.csv --recipe from-map --workers 2 -o map.model
+asmfw segment map.model map_kidney_008.nii.gz --seed "$seed" -o from-map.nii.gz
 
 "$python" - <<'PYTHON'
 import csv
@@ -55,6 +63,15 @@ assert asmfw.dice(found, truth) > 0.93, asmfw.dice(found, truth)
 with open("comparison/summary.csv", encoding="utf-8-sig") as table:
     dice = {row["recipe"]: float(row["dice"]) for row in csv.DictReader(table)}
 assert dice["organ-lda"] > max(0.93, dice["spiegel-cssd"] - 0.01), dice
+
+from_map = asmfw.io.read_label("from-map.nii.gz")
+assert asmfw.dice(from_map, truth) > 0.93, asmfw.dice(from_map, truth)
+with open("cohort.csv") as manifest:
+    seed = list(map(float, manifest.readlines()[-1].split(",")[3:]))
+result = asmfw.Model.load("map.model").segment("map_kidney_008.nii.gz", seed=seed)
+assert result.status == "ok", result.message
+assert abs(result.measures["quality"] - asmfw.dice(from_map, truth)) < 0.05, result.measures
+assert 70 < result.measures["pole_to_pole_mm"] < 140, result.measures
 PYTHON
 
 "$python" -m pip uninstall --quiet --yes asmfw-example

@@ -3,15 +3,20 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from asmfw import Plugin, hookimpl
+from asmfw import hookimpl
+from asmfw_example.globe import Globe
+from asmfw_example.probability_map import ProbabilityMap
 from asmfw_example.profile_lda import ProfileLDA
+from asmfw_example.random_gamma import RandomGamma
+from asmfw_example.rays import Rays
+from asmfw_example.residual import Residual
 
 ASMFW_API = 1
 
 
 @hookimpl
-def asmfw_plugins() -> Iterable[type[Plugin]]:
-    return [ProfileLDA]
+def asmfw_plugins() -> Iterable[type]:
+    return [ProfileLDA, ProbabilityMap, Globe, Rays, RandomGamma, Residual]
 
 
 @hookimpl

@@ -1,6 +1,10 @@
 """Numbers from an HDF5 file, and only from it: a link, store or filter could name another file."""
 
+import io
+import json
 import math
+from collections.abc import Iterable
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -8,11 +12,27 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.io.sources import damaged
-from asmfw.limits import MAX_ARCHIVE_BYTES, check_limit
+from asmfw.limits import MAX_ARCHIVE_BYTES, MAX_MESH_BYTES, check_limit
 
 _BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
 _DEFLATE_RATIO = 1032  # The most that deflate can expand.
 _REPACK = "Write the model again as one plain file."
+
+
+def from_json(source: Path, paths: Iterable[str]) -> h5py.File:
+    """A file in memory with those data sets of an HDF5/JSON document that are at `paths`."""
+    check_limit("bytes of JSON", source.stat().st_size, MAX_MESH_BYTES, "Keep fewer modes.")
+    document, file = json.loads(source.read_bytes()), h5py.File(io.BytesIO(), "w")
+    for path in paths:
+        node = document["root"]
+        for name in path.split("/"):
+            links = document["groups"].get(node, {}).get("links", ())
+            node = next((link.get("id") for link in links if link["title"] == name), None)
+        if dataset := document.get("datasets", {}).get(node):
+            values = np.array(dataset["value"], dtype=np.float64)
+            is_whole = "FLOAT" not in str(dataset.get("type")) and not (values % 1).any()
+            file[path] = values.astype(np.int64) if is_whole else values
+    return file
 
 
 def find(file: h5py.File, path: str) -> h5py.Dataset | None:

@@ -19,6 +19,7 @@ from asmfw.parallel.blas import one_blas_thread
 _MAX_MODES = 4096
 _BYTES_PER_VALUE = 48  # Of the basis, with the working copies that make it orthonormal.
 _PARTS = ("model/mean", "model/pcaBasis", "model/pcaVariance", "representer/cells")
+_VERSION = ("version/majorVersion", "version/minorVersion")
 
 
 def write_statismo(model: Model, path: PathLike) -> None:
@@ -44,16 +45,19 @@ def write_statismo(model: Model, path: PathLike) -> None:
 
 
 def read_statismo(path: PathLike) -> Model:
-    """A model of shapes alone, without training cases. Coordinates are taken as LPS mm."""
+    """A model of shapes alone, from .h5 or Scalismo's .h5.json, taken to be in LPS mm."""
     with reading(path) as source, one_blas_thread():
-        if not source.is_file() or not h5py.is_hdf5(source):
-            raise InputError("it is not an HDF5 file. Give a statismo model, saved as .h5.")
+        is_json = source.suffix.lower() == ".json"
+        if not source.is_file() or not (is_json or h5py.is_hdf5(source)):
+            raise InputError("it is not an HDF5 file. Give a statismo model, as .h5 or .h5.json.")
         try:
-            with h5py.File(source, "r", locking=False) as file:
+            wanted = (*_PARTS, *_VERSION)
+            file = hdf5.from_json(source, wanted) if is_json else h5py.File(source, locking=False)
+            with file:
                 return Model(_read(file))
         except InputError:
             raise
-        except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        except (OSError, KeyError, RuntimeError, TypeError, ValueError, AttributeError) as error:
             raise damaged("it cannot be read as HDF5") from error
 
 
@@ -105,7 +109,7 @@ def _check_sizes(
 
 def _is_scaled(file: h5py.File) -> bool:
     """Before version 0.9, which added the version, the basis held the standard deviations."""
-    found = [hdf5.find(file, f"version/{part}Version") for part in ("major", "minor")]
+    found = [hdf5.find(file, name) for name in _VERSION]
     version = tuple(int(hdf5.read(it).item()) for it in found if it is not None and it.size == 1)
     if version[:1] > (1,):
         raise InputError(f"it is of statismo version {version[0]}. Save it as version 0.9.")

@@ -1,3 +1,5 @@
+import json
+
 import h5py
 import numpy as np
 import pytest
@@ -135,3 +137,38 @@ def test_truncated_files(path, size, message):
     path.write_bytes(path.read_bytes()[:size])
     with pytest.raises(InputError, match=message):
         exchange.read_statismo(path)
+
+
+def as_json(path):
+    """In the HDF5/JSON layout, in which Scalismo saves from 0.92."""
+    document = {"apiVersion": "1.0.0", "root": "id/", "groups": {}, "datasets": {}}
+
+    def add(node):
+        if isinstance(node, h5py.Group):
+            links = [{"class": "H5L_TYPE_HARD", "title": k, "id": add(v)} for k, v in node.items()]
+            document["groups"][f"id{node.name}"] = {"links": links}
+        else:
+            kind = {"f": "H5T_FLOAT", "i": "H5T_INTEGER"}.get(node.dtype.kind, "H5T_STRING")
+            value = "text" if kind == "H5T_STRING" else node[()].tolist()
+            document["datasets"][f"id{node.name}"] = {"type": {"class": kind}, "value": value}
+        return f"id{node.name}"
+
+    with h5py.File(path) as file:
+        add(file)
+    return json.dumps(document)
+
+
+def test_scalismos_json_is_the_same_model(path, tmp_path):
+    source, text = tmp_path / "model.h5.json", as_json(path)
+    source.write_text(text)
+    assert not run("import", source, "-o", tmp_path / "a.asm")
+    ours, theirs = (
+        Model.load(tmp_path / "a.asm").shape_model,
+        exchange.read_statismo(path).shape_model,
+    )
+    assert ours.modes == pytest.approx(theirs.modes, abs=1e-5)
+    assert np.array_equal(ours.mean.topology.faces, theirs.mean.topology.faces)
+    for broken in (text[:-99], "[]", "{}", text.replace("pcaBasis", "other")):
+        source.write_text(broken)
+        with pytest.raises(InputError, match=source.name):
+            exchange.read_statismo(source)

@@ -10,7 +10,7 @@ from asmfw.cli.terminal import progress_bars
 def command(
     source: Annotated[
         Path,
-        Argument(metavar="FILE", help="A statismo .h5, or a manifest of corresponding meshes."),
+        Argument(metavar="FILE", help="A statismo .h5 or .h5.json, or a manifest of meshes."),
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     overwrite: options.Overwrite = False,

@@ -15,6 +15,9 @@ _AVERAGED = (
     "mean_distance_mm",
     "rms_distance_mm",
     "distance_95_mm",
+    "distance_95_larger_mm",
+    "surface_dice_1mm",
+    "surface_dice_2mm",
     "volume_error_percent",
     "seconds",
 )

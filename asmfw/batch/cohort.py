@@ -18,6 +18,7 @@ from asmfw.errors import InputError
 from asmfw.io.folder import RECORDS, Folder
 from asmfw.io.locks import locked
 from asmfw.io.ownership import refusal
+from asmfw.io.segments import SEGMENT_SUFFIXES, SegmentFormat, segment_format
 from asmfw.io.sources import PathLike, is_store, suffix_of
 from asmfw.model.model import Model
 from asmfw.parallel.executor import KILLED
@@ -29,6 +30,7 @@ def segment_cohort(
     cohort: Any,
     output: PathLike,
     *,
+    format: SegmentFormat | None = None,
     mesh: Literal["ply", "stl", "vtk"] | None = None,
     sides: Literal["both"] | None = None,
     overwrite: bool = False,
@@ -47,6 +49,8 @@ def segment_cohort(
         A manifest, a folder, a store or a list of cases.
     output : path or URL
         A folder or a store.
+    format : {"seg", "rtstruct", "seg.nrrd"}, optional
+        Write each mask as DICOM SEG, RTSTRUCT or Slicer's segmentation, instead of NIfTI.
     mesh : {"ply", "stl", "vtk"}, optional
         Also write each surface, in this format.
     sides : {"both"}, optional
@@ -65,9 +69,16 @@ def segment_cohort(
     """
     if sides not in (None, "both"):
         raise InputError(f"sides is {sides!r}. Give 'both', or leave it out.")
-    if suffix_of(output) in (".nii.gz", ".nii", ".nrrd", ".mha", ".csv"):
+    if suffix_of(output) in (".nii.gz", ".nii", ".nrrd", ".mha", ".csv") or segment_format(output):
         raise InputError(f"{output}: a cohort's results go in a folder. Name one.")
     mask_suffix = catalogue.MASK_SUFFIX if is_store(output) else ".nii.gz"
+    if format is not None:
+        if is_store(output):
+            raise InputError(
+                f"{output}: a store holds masks as OME-Zarr. For {format}, name a folder."
+            )
+        mask_suffix = SEGMENT_SUFFIXES.get(format, "")
+        segment_format(f"mask{mask_suffix}", format)
     formats = Formats(mask_suffix, "" if mesh is None else f".{mesh}")
     if formats.mesh:
         io.check_mesh_path(f"mesh{formats.mesh}")
@@ -75,6 +86,7 @@ def segment_cohort(
     inputs = cases.files()
     if not isinstance(model, Model):
         inputs.append(Path(model))
+        formats = replace(formats, structure=Path(model).stem)
         model = Model.load(model)
     model.require_appearance()
     if sides:

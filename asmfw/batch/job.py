@@ -109,6 +109,7 @@ class SegmentJob:
 
     def _rows(self, case: Case) -> list[Row]:
         start = time.perf_counter()
+        self.formats.check(case)
         slots = self.slots(case)
         records = [self.record(slot, case) for slot in slots]
         rows = [self._kept(slot, case, new) for slot, new in zip(slots, records, strict=True)]
@@ -120,14 +121,16 @@ class SegmentJob:
             results = [self.model.segment_case(case)]
         seconds = (time.perf_counter() - start) / len(slots)
         return [
-            row or self._commit(slot, new, result, seconds)
+            row or self._commit(slot, case, new, result, seconds)
             for slot, new, row, result in zip(slots, records, rows, results, strict=True)
         ]
 
-    def _commit(self, slot: Slot, new: Record, result: Segmentation, seconds: float) -> Row:
+    def _commit(
+        self, slot: Slot, case: Case, new: Record, result: Segmentation, seconds: float
+    ) -> Row:
         start = time.perf_counter()
         try:
-            files, picture = self.formats.encode(slot.id, result), _picture(result)
+            files, picture = self.formats.encode(slot.id, result, case), _picture(result)
             row = _row(slot.id, result, round(seconds + time.perf_counter() - start, 3))
             slot.commit(slot.prepare(replace(new, row=row), result, files), files, picture)
             return row
@@ -155,6 +158,7 @@ class SegmentJob:
             return record.row if is_current and record.row.get("status") == "absent" else None
 
         edited = [name for name, content in present.items() if not record.owns(name, content)]
+        mask = next((name for name in edited if not outputs.is_mesh(name)), mask)
         whole = {
             name for name, it in present.items() if outputs.digest(it) == record.files.get(name)
         }
@@ -174,6 +178,8 @@ class SegmentJob:
             note = f"{mask} has been accepted, and is kept." if new else ""
         else:
             return None
+        if new and (wanted := self.formats.names(slot.id)[0]) not in present:
+            note += f" So {wanted} was not written."
         row = record.row
         has_other_scan = new is not None and new.scan != record.scan
         if mask in edited or record.measured or has_other_scan:
@@ -191,9 +197,9 @@ class SegmentJob:
         measured = f"{digest} {new.scan if new else ''}"
         if record.measured.startswith(measured):
             return record.row
-        mask, scan = outputs.read_mask(self.folder, name, content), None
-        if new is not None:
-            scan = case.read_image()
+        scan = None if new is None else case.read_image()
+        mask = outputs.read_mask(self.folder, name, content, scan)
+        if new is not None and scan is not None:
             if new.scan != record.scan and not alike(mask.grid, scan.grid):
                 raise refusal(self.folder / name, "it does not lie on this scan")
             record = record if record.scan else replace(record, scan=new.scan, origin=new.origin)

@@ -13,6 +13,7 @@ from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
 from asmfw.io.folder import Folder, is_url
+from asmfw.io.segments import SegmentFormat, segment_format
 from asmfw.io.sources import suffix_of
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
@@ -23,16 +24,19 @@ def segment_one_scan(
     image: str,
     output: str,
     prompts: dict[str, Any],
+    format: SegmentFormat | None,
     mesh: str | None,
     *,
     both_sides: bool,
     overwrite: bool,
 ) -> None:
     """`prompts` holds fields of a `Case`, and `mesh` is a file format."""
-    io.check_mask_path(output)
+    if not segment_format(output, format):
+        io.check_mask_path(output)
     parent, name = output.rsplit("/", 1) if is_url(output) else os.path.split(output)
     cut = len(name) - len(suffix_of(name))
-    folder, formats = Folder.at(parent), Formats(name[cut:], f".{mesh}" if mesh else "")
+    folder = Folder.at(parent)
+    formats = Formats(name[cut:], f".{mesh}" if mesh else "", Path(model_path).stem, format)
     model = Model.load(model_path)
     with about(str(model_path)):
         (require_search if both_sides else Model.require_appearance)(model)
@@ -45,13 +49,14 @@ def segment_one_scan(
 
     prompt, scan = _prompt(case), io.read_volume(image, series=case.series)
     with about(image):
+        formats.check(case)
         if both_sides:
             results = segment_sides(model, scan, prompt)
         else:
             results = {"": model.segment_with(scan, prompt, mirror=case.mirror)}
     prepared = []
     for slot, result in zip(slots, results.values(), strict=True):
-        files = formats.encode(slot.id, result)
+        files = formats.encode(slot.id, result, case)
         # One name often serves scan after scan, so a scan is known here by its content alone.
         new = replace(job.record(slot, case), row={"status": result.status}, origin="")
         prepared.append((slot, slot.prepare(new, result, files) if files else None, files))

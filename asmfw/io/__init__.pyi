@@ -9,6 +9,8 @@ from .outputs import atomic_path as atomic_path
 from .outputs import check_output as check_output
 from .outputs import check_outputs as check_outputs
 from .points import read_points as read_points
+from .segments import Segment as Segment
+from .segments import write_segments as write_segments
 from .sources import VolumeSource as VolumeSource
 from .tables import write_table as write_table
 from .volumes import check_mask_path as check_mask_path

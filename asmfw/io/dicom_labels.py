@@ -70,13 +70,24 @@ def _seg(path: Path, header: Any) -> Labelling:
             own = [
                 n for n in range(len(frames)) if is_map or frame_field(header, n, *owner) == number
             ]
-            for n, pixels in zip(own, iter_pixels(header, indices=own, raw=True), strict=False):
+            for n, pixels in zip(own, _pixels(header, own), strict=False):
                 voxels[:, :, indices[n]] |= (pixels == number if is_map else pixels > half).T
         return Volume(voxels, grid).trimmed()
 
     background = header.get("PixelPaddingValue", 0)
     names = {int(it.SegmentNumber): it.get("SegmentLabel") for it in header.SegmentSequence}
     return _labelling({n: name for n, name in names.items() if n != background}, mask)
+
+
+def _pixels(header: Any, frames: list[int]) -> Iterator[Array]:
+    """pydicom loses bits where a frame of single bits does not start on a byte."""
+    if header.BitsAllocated > 1 or header.file_meta.TransferSyntaxUID.is_compressed:
+        yield from iter_pixels(header, indices=frames, raw=True)
+        return
+    packed, size = np.frombuffer(header.PixelData, np.uint8), header.Rows * header.Columns
+    for first, skipped in (divmod(frame * size, 8) for frame in frames):
+        bits = np.unpackbits(packed[first : first + size // 8 + 2], bitorder="little")
+        yield bits[skipped : skipped + size].reshape(header.Rows, header.Columns)
 
 
 def _rtstruct(header: Any, scan_grid: Callable[[], Grid | None]) -> Labelling:

@@ -59,13 +59,14 @@ class Labelling:
             regions = self._meant(term)
             masks.append(self._union(regions))
             if not (masks[-1].array.any() or (allow_empty and regions)):
-                raise InputError(f"no voxel has the value '{term.strip()}'. {self._choices()}")
+                others = self._choices(empty=regions)
+                raise InputError(f"no voxel has the value '{term.strip()}'. {others}")
         return _joined(masks)
 
     def as_map(self) -> Volume:
         """With the label's own values if one map can hold them, else with all of it at 255."""
         if len(self.layers) > 1 or any(map(_is_numbered, self.named)):
-            mask = self.mask()
+            mask = self.mask(allow_empty=True)
             return Volume(mask.array * np.uint8(255), mask.grid)
         layer = self.layers[0]()
         return Volume(layer.array * ~np.isin(layer.array, self.ignored), layer.grid)
@@ -102,12 +103,12 @@ class Labelling:
             )
         return chosen
 
-    def _choices(self) -> str:
+    def _choices(self, empty: Sequence[Region] = ()) -> str:
         """Layers are not read just to be listed."""
         names = [
             region.name if region.name == str(region.number) else f"'{region.name}'"
             for region in self.regions()
-            if region.values is None or self._union([region]).array.any()
+            if region not in empty and (region.values is None or self._union([region]).array.any())
         ]
         if not names:
             return "The label is empty."

@@ -60,6 +60,17 @@ def read_label(
         return open_label(source, scan=scan, series=series).mask(None if is_mesh else value)
 
 
+def mask_of(source: Source, value: Any = None) -> Volume:
+    """As `read_label`, but it may be empty, and a result's whole mask is not made for it."""
+    if value is None and hasattr(source, "patch"):
+        nothing = Volume.from_array([[[False]]], spacing=1, origin=source.grid.centre)
+        source = source.patch or nothing
+    if value is None and isinstance(source, Volume) and source.array.dtype == bool:
+        return source
+    with naming(source):
+        return open_label(source).mask(value, allow_empty=True)
+
+
 def list_structures(source: Source) -> list[str]:
     """What `read_label` can take from a label: its names, and its values that have none."""
     with naming(source):

@@ -24,6 +24,7 @@ METAIMAGE_SUFFIXES = (".mha", ".mhd")
 VOLUME_SUFFIXES = NIBABEL_SUFFIXES + NRRD_SUFFIXES + METAIMAGE_SUFFIXES
 MESH_SUFFIXES = (".ply", ".stl", ".vtk", ".obj")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_COMPOUND = (".nii.gz", ".hdr.gz", ".img.gz", ".seg.nrrd", ".seg.dcm", ".rtstruct.dcm", ".mrk.json")
 
 
 @runtime_checkable
@@ -54,8 +55,7 @@ def is_store(source: Source) -> bool:
 def suffix_of(path: PathLike) -> str:
     """The suffix that tells the format, in lower case and whole, as in ``.nii.gz``."""
     name = as_path(path).name.lower()
-    compound = (".nii.gz", ".hdr.gz", ".img.gz", ".seg.nrrd", ".mrk.json")
-    return next((suffix for suffix in compound if name.endswith(suffix)), Path(name).suffix)
+    return next((suffix for suffix in _COMPOUND if name.endswith(suffix)), Path(name).suffix)
 
 
 def stem_of(path: Path) -> str:

@@ -8,8 +8,8 @@ from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.geometry import overlap
 from asmfw.geometry.volume import Volume
-from asmfw.io.labels import open_label
-from asmfw.io.sources import Source, naming
+from asmfw.io.labels import mask_of
+from asmfw.io.sources import Source
 
 
 def dice(result: Source, reference: Source) -> float:
@@ -17,7 +17,7 @@ def dice(result: Source, reference: Source) -> float:
 
     Each is a `Segmentation`, or anything that `io.read_label` takes.
     """
-    return overlap.dice(_mask(result), _mask(reference))
+    return overlap.dice(mask_of(result), mask_of(reference))
 
 
 def compare_masks(
@@ -40,7 +40,7 @@ def compare_masks(
     """
     from scipy.spatial import cKDTree
 
-    a, b = overlap.on_one_grid(_mask(result), _mask(reference))
+    a, b = overlap.on_one_grid(mask_of(result), mask_of(reference))
     found, true, both = (np.count_nonzero(it) for it in (a.array, b.array, a.array & b.array))
     if not true:
         raise InputError("the reference is empty, so nothing can be measured against it.")
@@ -66,17 +66,6 @@ def compare_masks(
         "volume_error_ml": (found - true) * millilitres,
         "volume_error_percent": 100 * (found - true) / true,
     }
-
-
-def _mask(source: Source) -> Volume:
-    if hasattr(source, "patch"):  # A result. If it found nothing, it scores zero.
-        source = source.patch or Volume(
-            np.zeros((1, 1, 1), bool), source.grid.crop((slice(1),) * 3)
-        )
-    if isinstance(source, Volume) and source.array.dtype == bool:
-        return source
-    with naming(source):
-        return open_label(source).mask(allow_empty=True)
 
 
 def _boundary(mask: Volume) -> Array:

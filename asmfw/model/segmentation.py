@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from asmfw.errors import InputError
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw.io.segments import segment_format
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,25 @@ class Segmentation(Displayed):
             raise InputError(f"there is no mask: {self.message}")
         return Volume(self.patch.mask_on(self.grid).array.view(np.uint8), self.grid)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the mask, as NIfTI, NRRD or MetaImage."""
-        io.write_volume(self.mask, path)
+    @property
+    def quality(self) -> float | None:
+        """The predicted Dice. None if the model is not calibrated, or nothing was found."""
+        return self.measures.get("quality")
+
+    def save(
+        self,
+        path: str | PathLike[str],
+        *,
+        name: str = "structure",
+        scan: Any = None,
+        series: str | None = None,
+    ) -> None:
+        """Write the mask, in the format that the suffix says.
+
+        ``.seg.nrrd``, ``.seg.dcm`` and ``.rtstruct.dcm`` hold the structure's `name`. The last two
+        need the path of the DICOM `scan`, and `series` if that holds several.
+        """
+        if segment_format(path):
+            io.write_segments([io.Segment(name, self.mask)], path, scan=scan, series=series)
+        else:
+            io.write_volume(self.mask, path)

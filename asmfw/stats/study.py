@@ -62,7 +62,8 @@ class Study:
             {"landmark": n} | {name: values[n] for name, values in columns.items()}
             for n in range(len(effect.t))
         ]
-        self.meshes["effect.ply"] = effect.mean, maps
+        # Slicer shows the point data of VTK files only.
+        self.meshes["effect.vtk"] = self.meshes["effect.ply"] = effect.mean, maps
         self.headlines.append([{"test": key, "": it} for key, it in effect.summary().items()])
         if effect.left_out:
             self.notes.append(f"Left out, having no {effect.column}: {', '.join(effect.left_out)}.")
@@ -71,7 +72,7 @@ class Study:
         shape = posterior.mean
         modes = posterior.modes.reshape(len(shape.points), 3, -1)
         spread = np.linalg.norm(np.einsum("lxm,lx->lm", modes, shape.normals), axis=1)
-        self.meshes["completed.ply"] = shape, {"sd_mm": spread}
+        self.meshes["completed.vtk"] = self.meshes["completed.ply"] = shape, {"sd_mm": spread}
         misses = distances_to(shape, points)
         row = {"volume_ml": shape.volume / 1000, "largest_sd_mm": float(spread.max())}
         self.headlines.append([row | {"points_rms_mm": float(np.sqrt(np.mean(misses**2)))}])

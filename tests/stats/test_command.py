@@ -27,6 +27,8 @@ def test_a_study_is_written(shapes, tmp_path, capsys):
     assert float(rows(out / "curves.csv")[0]["generalisation_mm"]) > 0
     listed = [float(row["t"]) for row in rows(out / "effect_landmarks.csv")]
     assert meshio.read(out / "effect.ply").point_data["t"][: len(listed)] == pytest.approx(listed)
+    assert b"DATASET POLYDATA" in (vtk := (out / "effect.vtk").read_bytes())
+    assert meshio.read(out / "effect.ply").point_data["t"].astype(">f8").tobytes() in vtk
     assert len(io.read_mesh(out / "samples/0002.ply")[0]) == len(shapes[0].mesh[0])
 
 

@@ -96,3 +96,12 @@ def test_from_a_store_on_s3_to_a_folder_and_a_store_there(s3, study, tmp_path):
 def test_a_missing_bucket_is_one_message(s3):
     with pytest.raises(InputError, match=r"s3://nothing/a\.zarr"):
         Cohort.open("s3://nothing/a.zarr")
+
+
+def test_a_folder_made_in_the_console_is_empty(s3, study):
+    for key in ("made.zarr/", "made.zarr/masks/", "results/"):
+        s3.call_s3("put_object", Bucket="study", Key=key, Body=b"")
+    assert ingest(study.cases[:1], "s3://study/made.zarr", workers=1)[0]["status"] == "ok"
+    for output in ("s3://study/results", "s3://study/made.zarr"):
+        (row,) = segment_cohort(study.model, "s3://study/made.zarr", output, workers=1)
+        assert row["status"] == "ok"

@@ -17,6 +17,12 @@ class MeshFormat(StrEnum):
     vtk = "vtk"
 
 
+class MaskFormat(StrEnum):
+    seg = "seg"
+    rtstruct = "rtstruct"
+    seg_nrrd = "seg.nrrd"
+
+
 class Sides(StrEnum):
     both = "both"
 
@@ -46,6 +52,9 @@ def command(
     series: Annotated[
         str | None, Option(metavar="UID", help="Which series of a DICOM folder.")
     ] = None,
+    format: Annotated[
+        MaskFormat | None, Option(help="Write DICOM SEG, RTSTRUCT or Slicer's segmentation.")
+    ] = None,
     mesh: Annotated[bool, Option("--mesh", help="Also write each surface, as PLY.")] = False,
     mesh_format: Annotated[MeshFormat | None, Option(help="Write it in this format.")] = None,
     sides: Annotated[Sides | None, Option(help="Find the left and the right organ.")] = None,
@@ -57,6 +66,7 @@ def command(
     from asmfw.cohort.cohort import is_cohort
 
     surface: Any = mesh_format.value if mesh_format else "ply" if mesh else None
+    kind: Any = format and format.value
     prompts: dict[str, Any] = {
         "seed": options.three_numbers("--seed", seed),
         "contours": contours,
@@ -72,7 +82,14 @@ def command(
         from asmfw.cli.one_scan import segment_one_scan
 
         segment_one_scan(
-            model, source, output, prompts, surface, both_sides=bool(sides), overwrite=overwrite
+            model,
+            source,
+            output,
+            prompts,
+            kind,
+            surface,
+            both_sides=bool(sides),
+            overwrite=overwrite,
         )
         return
     if name := next((name for name, value in prompts.items() if value), None):
@@ -86,6 +103,7 @@ def command(
             model,
             source,
             output,
+            format=kind,
             mesh=surface,
             sides="both" if sides else None,
             overwrite=overwrite,

@@ -45,11 +45,11 @@ def command(
         points = None if complete is None else io.read_points(complete)
         study = Study()
         names = (
-            ["completed.ply"]
+            ["completed.ply", "completed.vtk"]
             if complete
             else ["curves.csv", "mean.ply", "scores.csv", "outliers.csv"]
         )
-        names += ["effect.csv", "effect_landmarks.csv", "effect.ply"] if by else []
+        names += ["effect.csv", "effect_landmarks.csv", "effect.ply", "effect.vtk"] if by else []
         inputs = [model, covariates, complete]
         with (
             writing(output, "stats", names, inputs=inputs, overwrite=overwrite) as folder,

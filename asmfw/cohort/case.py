@@ -20,7 +20,25 @@ SOURCES = ("image", "label", "contours", "points")
 
 @dataclass(frozen=True)
 class Case:
-    """A row of a manifest. Everything is read as it is stored: no method applies `mirror`."""
+    """A row of a manifest. Everything is read as it is stored: no method applies `mirror`.
+
+    Parameters
+    ----------
+    id : str
+        Names the case's output files.
+    image, label : path or image, optional
+        As `read_volume` and `io.read_label` take them.
+    seed : (3,) array, optional
+        A point near the structure's centre, in LPS millimetres.
+    contours, points : path or arrays, optional
+        As `io.read_contours` and `io.read_points` take them.
+
+    Examples
+    --------
+    >>> left = asmfw.Case("007_left", scan, label, value=1, mirror=True, covariates={"age": 61})
+    >>> left.subject, left.read_label().array.dtype.name
+    ('007_left', 'bool')
+    """
 
     id: str
     image: Source = None

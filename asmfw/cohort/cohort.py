@@ -27,7 +27,23 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 class Cohort(Sequence[Case]):
-    """Cases whose ids are distinct, and safe as file names."""
+    """Cases whose ids are distinct, and safe as file names.
+
+    Parameters
+    ----------
+    cases : list of Case
+    manifest : path, optional
+        The file that listed them, which no output may replace.
+
+    Examples
+    --------
+    >>> asmfw.write_volume(label, "a.nii.gz")
+    >>> asmfw.io.write_table("cohort.csv", [{"id": "a", "label": "a.nii.gz", "age": 61}])
+    >>> asmfw.Cohort.open("cohort.csv", needs="label")[0].covariates
+    {'age': '61'}
+    >>> asmfw.Cohort(cases)[:2]
+    <Cohort of 2 cases>
+    """
 
     def __init__(self, cases: Iterable[Case], *, manifest: PathLike | None = None) -> None:
         self._cases = tuple(cases) if isinstance(cases, Iterable) else (cases,)

@@ -17,7 +17,15 @@ _TRAIN_INSTEAD = "`asmfw train` places new landmarks on any closed meshes or lab
 
 
 def read_corresponded(cohort: Any) -> Model:
-    """The principal components of a cohort's `label` meshes, whose vertices become landmarks."""
+    """The principal components of a cohort's `label` meshes, whose vertices become landmarks.
+
+    Examples
+    --------
+    >>> for it in model.training:
+    ...     asmfw.io.write_mesh(f"meshes/{it.id}.ply", *it.shape.mesh)
+    >>> len(asmfw.exchange.read_corresponded("meshes").training)
+    4
+    """
     cases = Cohort.open(cohort, needs=("label",), check_files=False)
     if len(cases) < 2:
         raise InputError(f"case {cases[0].id} is the only one. A model needs two or more.")

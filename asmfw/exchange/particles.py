@@ -28,6 +28,12 @@ def write_particles(
     ``_local`` files lie on the case's own label. ``_world`` files are aligned, and reflected
     where the case is mirrored. `mesh` is "ply", "vtk" or "stl". A file that was edited, or is not
     from an export, is replaced only with `overwrite`.
+
+    Examples
+    --------
+    >>> _ = asmfw.exchange.write_particles(model, "particles", mesh="vtk")
+    >>> np.loadtxt("particles/mean.particles").shape
+    (300, 3)
     """
     Cohort(Case(case.id) for case in model.training)  # A model file could hold any id at all.
     suffix = mesh.lower().lstrip(".")

@@ -23,7 +23,12 @@ _VERSION = ("version/majorVersion", "version/minorVersion")
 
 
 def write_statismo(model: Model, path: PathLike) -> None:
-    """Write the mean and modes as version 0.9. A tube is an open mesh of its landmarks."""
+    """Write the mean and modes as version 0.9. A tube is an open mesh of its landmarks.
+
+    Examples
+    --------
+    >>> asmfw.exchange.write_statismo(model, "kidney.h5")
+    """
     linear = model.shape_model
     points, faces = linear.mean.points, linear.mean.topology.faces
     numbers = {
@@ -45,7 +50,14 @@ def write_statismo(model: Model, path: PathLike) -> None:
 
 
 def read_statismo(path: PathLike) -> Model:
-    """A model of shapes alone, from .h5 or Scalismo's .h5.json, taken to be in LPS mm."""
+    """A model of shapes alone, from .h5 or Scalismo's .h5.json, taken to be in LPS mm.
+
+    Examples
+    --------
+    >>> asmfw.exchange.write_statismo(model, "kidney.h5")
+    >>> asmfw.exchange.read_statismo("kidney.h5").shape_model.mean.points.shape
+    (300, 3)
+    """
     with reading(path) as source, one_blas_thread():
         is_json = source.suffix.lower() == ".json"
         if not source.is_file() or not (is_json or h5py.is_hdf5(source)):

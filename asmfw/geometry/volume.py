@@ -16,8 +16,21 @@ from asmfw.geometry.grid import MIRROR, Box, Grid
 class Volume:
     """Voxels and their grid.
 
-    `array` is a NumPy array, or anything with ``shape`` and ``dtype`` that gives one when
-    sliced, such as a stored volume that reads only the chunks it must.
+    Parameters
+    ----------
+    array : (I, J, K) array
+        Or anything with ``shape`` and ``dtype`` that gives one when sliced, such as a stored
+        volume that reads only the chunks it must.
+    grid : Grid
+        From indices to LPS millimetres.
+
+    Examples
+    --------
+    >>> volume = asmfw.Volume.from_array(np.zeros((4, 5, 6)), affine=np.diag([2, 2, 3, 1]))
+    >>> np.asarray(volume).shape, volume.spacing.tolist()
+    ((4, 5, 6), [2.0, 2.0, 3.0])
+    >>> volume.to_nibabel().shape
+    (4, 5, 6)
     """
 
     array: Any

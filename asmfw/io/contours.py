@@ -22,6 +22,11 @@ def read_contours(source: Source) -> tuple[Array, ...]:
     """Closed planar polygons (n, 3) in LPS millimetres, from the feet to the head.
 
     `source` is a label map with some slices drawn, a .mrk.json file, or polygons as arrays.
+
+    Examples
+    --------
+    >>> [float(it[0, 2]) for it in asmfw.io.read_contours([square + [0, 0, 5], square])]
+    [0.0, 5.0]
     """
     if is_path(source):
         with reading(source) as path:

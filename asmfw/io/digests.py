@@ -34,6 +34,11 @@ def digest(source: Source, *, series: str | None = None) -> str:
     """A hash of the bytes of a file, folder, image or array, or of a sequence of them.
 
     With `series`, only that series of a DICOM folder counts.
+
+    Examples
+    --------
+    >>> asmfw.io.digest(scan) == asmfw.io.digest(label)
+    False
     """
     if is_path(source):
         with reading(source) as path:

@@ -54,6 +54,13 @@ def read_label(
     scan, series
         The label's scan, as `read_volume` takes it. An RTSTRUCT is filled on its voxels, and a
         label map that has lost its header is placed on them.
+
+    Examples
+    --------
+    >>> voxels = np.zeros((9, 9, 9), np.uint8)
+    >>> voxels[1:3, 1:4, 1:5], voxels[5:, 5:, 5:] = 2, 6
+    >>> asmfw.io.read_label(asmfw.Volume.from_array(voxels, spacing=1), 2).array.shape
+    (2, 3, 4)
     """
     with naming(source):
         is_mesh = is_path(source) and suffix_of(source) in MESH_SUFFIXES
@@ -72,7 +79,13 @@ def mask_of(source: Source, value: Any = None) -> Volume:
 
 
 def list_structures(source: Source) -> list[str]:
-    """What `read_label` can take from a label: its names, and its values that have none."""
+    """What `read_label` can take from a label: its names, and its values that have none.
+
+    Examples
+    --------
+    >>> asmfw.io.list_structures(label)
+    ['1']
+    """
     with naming(source):
         return [region.name for region in open_label(source).regions()]
 

@@ -23,7 +23,15 @@ _WRITTEN_SUFFIXES = (".ply", ".stl", ".vtk")
 
 
 def read_mesh(path: PathLike) -> tuple[Array, Array]:
-    """The vertices (n, 3), in LPS, and outward triangles (m, 3) of a closed surface."""
+    """The vertices (n, 3), in LPS, and outward triangles (m, 3) of a closed surface.
+
+    Examples
+    --------
+    >>> asmfw.io.write_mesh("ball.ply", *ball.mesh)
+    >>> vertices, faces = asmfw.io.read_mesh("ball.ply")
+    >>> len(faces) == 2 * len(vertices) - 4
+    True
+    """
     with reading(path) as file:
         if suffix_of(file) not in MESH_SUFFIXES:
             raise InputError(f"a mesh must be one of {', '.join(MESH_SUFFIXES)}. Convert it.")
@@ -52,7 +60,14 @@ def read_mesh(path: PathLike) -> tuple[Array, Array]:
 
 
 def check_mesh_path(path: PathLike) -> None:
-    """Refuse a name whose suffix is not that of a format we write."""
+    """Refuse a name whose suffix is not that of a format we write.
+
+    Examples
+    --------
+    >>> asmfw.io.check_mesh_path("ball.obj")
+    Traceback (most recent call last):
+    asmfw.errors.InputError: ball.obj: the name must end in .ply, .stl or .vtk.
+    """
     if suffix_of(path) not in _WRITTEN_SUFFIXES:
         raise InputError(f"{path}: the name must end in .ply, .stl or .vtk.")
 
@@ -63,7 +78,21 @@ def write_mesh(
     faces: ArrayLike,
     point_data: Mapping[str, ArrayLike] | None = None,
 ) -> None:
-    """Write PLY, VTK or STL, in LPS. STL has no place for the vertices' order or `point_data`."""
+    """Write PLY, VTK or STL, in LPS. STL has no place for the vertices' order or `point_data`.
+
+    Parameters
+    ----------
+    path : path
+    vertices : (n, 3) array
+        In millimetres.
+    faces : (m, 3) array of int
+    point_data : dict of (n,) or (n, k) arrays, optional
+        Slicer shows it only from VTK, which is written as POLYDATA.
+
+    Examples
+    --------
+    >>> asmfw.io.write_mesh("ball.vtk", *ball.mesh, {"height": ball.points[:, 2]})
+    """
     import meshio
 
     check_mesh_path(path)

@@ -17,6 +17,10 @@ def check_output(path: PathLike, inputs: Iterable[Source], *, folder: bool | Non
 
     Inputs that are not paths are passed over. `folder` says whether the output must be a folder
     or a file; by default it may be either.
+
+    Examples
+    --------
+    >>> asmfw.io.check_output("mask.nii.gz", ["scan.nii.gz"], folder=False)
     """
     check_outputs([path], inputs, folder=folder)
 
@@ -24,7 +28,12 @@ def check_output(path: PathLike, inputs: Iterable[Source], *, folder: bool | Non
 def check_outputs(
     paths: Iterable[PathLike], inputs: Iterable[Source], *, folder: bool | None = None
 ) -> None:
-    """`check_output` for many outputs, looking at each input once."""
+    """`check_output` for many outputs, looking at each input once.
+
+    Examples
+    --------
+    >>> asmfw.io.check_outputs(["left.nii.gz", "right.nii.gz"], case.files())
+    """
     protected = {}
     for source in {Path(source) for source in inputs if is_path(source)}:
         parts = [source]
@@ -45,7 +54,14 @@ def check_outputs(
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """A temporary sibling with the same suffix, which takes the place of `path` on success."""
+    """A temporary sibling with the same suffix, which takes the place of `path` on success.
+
+    Examples
+    --------
+    >>> with asmfw.io.atomic_path("notes.txt") as temporary:
+    ...     temporary.write_text("whole")
+    5
+    """
     target = Path(os.path.realpath(path))
     _check_writable(path, target, folder=False)
     temporary = target.with_name(f".partial-{secrets.token_hex(8)}{suffix_of(path)}")

@@ -22,6 +22,12 @@ def read_points(source: Source) -> Array:
     """Points (n, 3) in LPS millimetres, from an array, .mrk.json, .fcsv or CSV.
 
     A CSV has columns x, y, z (or l, p, s, or r, a, s), or just three numbers a row, in LPS.
+
+    Examples
+    --------
+    >>> asmfw.io.write_table("points.csv", [{"r": 1, "a": 2, "s": 3}])
+    >>> asmfw.io.read_points("points.csv").tolist()
+    [[-1.0, -2.0, 3.0]]
     """
     if not is_path(source):
         return coordinates(source)

@@ -22,7 +22,13 @@ SEGMENT_SUFFIXES = {"seg": ".seg.dcm", "rtstruct": ".rtstruct.dcm", "seg.nrrd": 
 
 @dataclass(frozen=True)
 class Segment:
-    """One structure to be written."""
+    """One structure to be written.
+
+    Examples
+    --------
+    >>> asmfw.io.Segment("kidney", label, (185, 102, 83), value=1).name
+    'kidney'
+    """
 
     name: str
     mask: Source
@@ -71,6 +77,13 @@ def write_segments(
     scan, series
         The scan, on whose voxels the masks are written. A DICOM file needs the path of a DICOM
         scan, and copies its patient and study. For Slicer's, the default is the first mask's grid.
+
+    Examples
+    --------
+    >>> segments = [asmfw.io.Segment("drawn", label, value=1), asmfw.io.Segment("found", result)]
+    >>> asmfw.io.write_segments(segments, "kidney.seg.nrrd", scan=scan)
+    >>> asmfw.io.list_structures("kidney.seg.nrrd")
+    ['drawn', 'found']
     """
     if (kind := segment_format(path, format)) is None:
         raise InputError(f"{path}: the name must end in {', '.join(SEGMENT_SUFFIXES.values())}.")

@@ -29,7 +29,15 @@ _COMPOUND = (".nii.gz", ".hdr.gz", ".img.gz", ".seg.nrrd", ".seg.dcm", ".rtstruc
 
 @runtime_checkable
 class VolumeSource(Protocol):
-    """A picklable reference to a volume that is kept somewhere other than in a scan file."""
+    """A picklable reference to a volume that is kept somewhere other than in a scan file.
+
+    Examples
+    --------
+    >>> _ = asmfw.ingest([case], "study.zarr")
+    >>> stored = asmfw.Cohort.open("study.zarr")[0].image
+    >>> isinstance(stored, asmfw.io.VolumeSource), stored.open().grid.shape == scan.grid.shape
+    (True, True)
+    """
 
     def open(self) -> Volume:
         """The volume. Its array may be lazy."""

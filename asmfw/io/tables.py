@@ -46,6 +46,13 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, object]]) -> None:
     """Write CSV with the columns in the order first seen. None and NaN leave a cell empty.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> asmfw.io.write_table("table.csv", [{"id": "a", "ml": 1.5}, {"id": "=b"}])
+    >>> Path("table.csv").read_text().split()
+    ['id,ml', 'a,1.5', "'=b,"]
     """
     rows = list(rows) if isinstance(rows, Iterable) else [rows]
     if not all(isinstance(row, Mapping) for row in rows):

@@ -46,8 +46,19 @@ _WRITERS = {
 def read_volume(source: Source, *, series: str | None = None) -> Volume:
     """A scan in LPS millimetres, indexed ``[i, j, k]``, with voxels that are not finite at zero.
 
-    `source` is a scan file, a DICOM folder, an image of nibabel, ITK or SimpleITK, a `Volume`
-    or a `VolumeSource`. `series` picks one series of a DICOM folder by its UID.
+    Parameters
+    ----------
+    source : path or image
+        A scan file, a DICOM folder, an image of nibabel, ITK or SimpleITK, a `Volume` or a
+        `VolumeSource`.
+    series : str, optional
+        The UID of one series of a DICOM folder.
+
+    Examples
+    --------
+    >>> asmfw.write_volume(scan, "scan.nii.gz")
+    >>> asmfw.read_volume("scan.nii.gz").spacing.round(3).tolist()
+    [3.0, 3.0, 3.0]
     """
     if is_path(source):
         with reading(source) as path:
@@ -71,7 +82,13 @@ def read_grid(source: Source, *, series: str | None = None) -> Grid:
 
 
 def to_itk(volume: Source) -> Any:
-    """A copy as an ``itk.Image``. A mask becomes 8-bit."""
+    """A copy as an ``itk.Image``. A mask becomes 8-bit.
+
+    Examples
+    --------
+    >>> tuple(asmfw.to_itk(scan).GetSpacing())
+    (3.0, 3.0, 3.0)
+    """
     return read_volume(volume).to_itk()
 
 
@@ -88,13 +105,34 @@ def checked(volume: Volume) -> Volume:
 
 
 def check_mask_path(path: PathLike) -> None:
-    """Refuse a name whose suffix is not that of a format we write."""
+    """Refuse a name whose suffix is not that of a format we write.
+
+    Examples
+    --------
+    >>> asmfw.io.check_mask_path("mask.png")
+    Traceback (most recent call last):
+    asmfw.errors.InputError: mask.png: the name must end in .nii.gz, .nii, .nrrd or .mha.
+    """
     if suffix_of(path) not in _WRITERS:
         raise InputError(f"{path}: the name must end in .nii.gz, .nii, .nrrd or .mha.")
 
 
 def write_volume(volume: Source, path: PathLike) -> None:
-    """Write the voxels and their geometry, and no other header field. All of it or nothing."""
+    """Write the voxels and their geometry, and no other header field. All of it or nothing.
+
+    Parameters
+    ----------
+    volume : image
+        Anything that `read_volume` takes.
+    path : path
+        Ends in ``.nii.gz``, ``.nii``, ``.nrrd`` or ``.mha``.
+
+    Examples
+    --------
+    >>> asmfw.write_volume(scan, "scan.nrrd")
+    >>> np.array_equal(asmfw.read_volume("scan.nrrd"), scan)
+    True
+    """
     check_mask_path(path)
     volume = as_volume(volume)
     if volume.array.dtype.kind not in "buif":
@@ -104,7 +142,21 @@ def write_volume(volume: Source, path: PathLike) -> None:
 
 
 def write_mask(mask: Source, path: PathLike) -> None:
-    """Write 8-bit zeros and ones. On a scan's own `Grid`, the header repeats the scan's."""
+    """Write 8-bit zeros and ones. On a scan's own `Grid`, the header repeats the scan's.
+
+    Parameters
+    ----------
+    mask : image
+        Anything that `read_volume` takes.
+    path : path
+        Ends in ``.nii.gz``, ``.nii``, ``.nrrd`` or ``.mha``.
+
+    Examples
+    --------
+    >>> asmfw.write_mask(label, "mask.nii.gz")
+    >>> np.unique(asmfw.read_volume("mask.nii.gz")).tolist()
+    [0, 1]
+    """
     mask = as_volume(mask)
     write_volume(Volume(np.asarray(mask, dtype=bool), mask.grid), path)
 

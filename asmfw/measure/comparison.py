@@ -15,7 +15,15 @@ from asmfw.io.sources import Source
 def dice(result: Source, reference: Source) -> float:
     """2 |A ∩ B| / (|A| + |B|), on the reference's lattice.
 
-    Each is a `Segmentation`, or anything that `io.read_label` takes.
+    Parameters
+    ----------
+    result, reference : Segmentation, path or image
+        Anything that `io.read_label` takes. All that is not background counts.
+
+    Examples
+    --------
+    >>> asmfw.dice(result, label) > 0.8
+    True
     """
     return overlap.dice(mask_of(result), mask_of(reference))
 
@@ -37,6 +45,14 @@ def compare_masks(
     Distances run between the centres of boundary voxels, and are NaN for an empty result. They
     pool both directions, as MedPy's do. ``distance_95_larger_mm`` is the larger of the two
     directions' 95th percentiles, as in MONAI.
+
+    Examples
+    --------
+    >>> cube = np.pad(np.ones((8, 8, 8), bool), 1)
+    >>> a, b = (asmfw.Volume.from_array(cube, spacing=1, origin=(x, 0, 0)) for x in (0, 2))
+    >>> scores = asmfw.compare_masks(a, b)
+    >>> float(scores["dice"]), scores["distance_95_mm"], scores["surface_dice_2mm"]
+    (0.75, 2.0, 1.0)
     """
     from scipy.spatial import cKDTree
 

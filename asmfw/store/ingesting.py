@@ -42,8 +42,25 @@ def ingest(
 ) -> list[Row]:
     """Add a cohort's new and changed cases to a store, which is made if need be.
 
-    Returns their rows of results.csv. A bad case gets the status "failed" and stops nothing.
-    Another scan of the same id, or a file that was edited, is replaced only with `overwrite`.
+    Parameters
+    ----------
+    cohort : path or list of Case
+    store : path or URL
+        Ends in ``.zarr``.
+    value : int or str, optional
+        The label value or structure name, for cases that give none.
+    overwrite : bool
+        Also replace another scan of the same id, or a file that was edited.
+
+    Returns
+    -------
+    list of dict
+        The cases' rows of results.csv. A bad case gets the status "failed" and stops nothing.
+
+    Examples
+    --------
+    >>> [row["status"] for row in asmfw.ingest(cases[:2], "study.zarr")]
+    ['ok', 'ok']
     """
     if not is_store(store):
         raise InputError(f"{store}: a store's name must end in .zarr.")

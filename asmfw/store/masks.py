@@ -8,7 +8,14 @@ from asmfw.io.sources import PathLike
 
 
 def open_mask(place: PathLike, case_id: str) -> Volume:
-    """A mask that was segmented into a store, on its scan's grid. Its array is lazy."""
+    """A mask that was segmented into a store, on its scan's grid. Its array is lazy.
+
+    Examples
+    --------
+    >>> _ = asmfw.segment_cohort(model, [case], "study.zarr")
+    >>> asmfw.dice(asmfw.open_mask("study.zarr", case.id), result) > 0.99
+    True
+    """
     store, name = existing_store(place), f"{MASKS}/{case_id}{MASK_SUFFIX}"
     if (digest := stored_volumes.whole_digest(store / name)) is None:
         raise InputError(

@@ -40,6 +40,13 @@ def about(subject: str) -> Iterator[None]:
         raise
 
 
+def expect(value: object, kind: type, remedy: str = "") -> None:
+    """Refuse an argument that would fail further in, with a message about something else."""
+    if not isinstance(value, kind):
+        found = type(value).__name__
+        raise InputError(f"a {kind.__name__} is needed, not {found}. {remedy}".strip())
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to a misspelt one, or else all of them."""
     names = sorted(known)

@@ -5,6 +5,7 @@ from typing import Any
 
 from asmfw.batch.records import mark_labels
 from asmfw.cohort.cohort import Cohort
+from asmfw.errors import expect
 from asmfw.io.checkpoints import Checkpoints, checkpointing
 from asmfw.io.sources import PathLike
 from asmfw.model.model import Model
@@ -52,6 +53,7 @@ def update(
 
     The other arguments are as in :func:`train`.
     """
+    expect(model, Model)
     cases = Cohort.open(cohort, value=value, needs=("label",))
     mark_labels(cases)
     with checkpointing(checkpoints) as records:

@@ -19,7 +19,7 @@ from asmfw.io.folder import RECORDS, Folder
 from asmfw.io.locks import locked
 from asmfw.io.ownership import refusal
 from asmfw.io.segments import SEGMENT_SUFFIXES, SegmentFormat, segment_format
-from asmfw.io.sources import PathLike, is_store, suffix_of
+from asmfw.io.sources import PathLike, as_path, is_store, suffix_of
 from asmfw.model.model import Model
 from asmfw.parallel.executor import KILLED
 from asmfw.parallel.run import Observer, Run, run_once
@@ -85,7 +85,7 @@ def segment_cohort(
     cases = Cohort.open(cohort, needs=("image",), check_files=False)
     inputs = cases.files()
     if not isinstance(model, Model):
-        inputs.append(Path(model))
+        inputs.append(as_path(model))
         formats = replace(formats, structure=Path(model).stem)
         model = Model.load(model)
     model.require_appearance()

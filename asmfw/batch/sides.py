@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
+from asmfw.io.volumes import as_volume
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
 
@@ -26,6 +27,8 @@ def segment_sides(
     model: Model, scan: Volume, prompt: Prompt | None = None
 ) -> dict[str, Segmentation]:
     """The "left" and "right" results. A prompt is used only for the side that it lies on."""
+    expect(model, Model)
+    scan = as_volume(scan)
     require_search(model)
     prompt = prompt or Prompt()
     prompt.check_inside(scan.grid)

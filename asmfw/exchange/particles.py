@@ -8,9 +8,10 @@ import numpy as np
 from asmfw import io
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
+from asmfw.errors import expect
 from asmfw.geometry.shape import Shape
 from asmfw.io.ownership import writing
-from asmfw.io.sources import PathLike
+from asmfw.io.sources import PathLike, as_path
 from asmfw.model.model import Model
 from asmfw.stats.per_case import case_table
 
@@ -35,6 +36,8 @@ def write_particles(
     >>> np.loadtxt("particles/mean.particles").shape
     (300, 3)
     """
+    expect(model, Model)
+    folder = as_path(folder)
     Cohort(Case(case.id) for case in model.training)  # A model file could hold any id at all.
     suffix = mesh.lower().lstrip(".")
     shapes = dict.fromkeys(["mean.particles", f"mean.{suffix}"], model.shape_model.mean)

@@ -5,7 +5,7 @@ import numpy as np
 
 from asmfw import io
 from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.exchange import hdf5
 from asmfw.exchange.meshes import shape_of
 from asmfw.geometry.linear_model import LinearModel
@@ -29,6 +29,7 @@ def write_statismo(model: Model, path: PathLike) -> None:
     --------
     >>> asmfw.exchange.write_statismo(model, "kidney.h5")
     """
+    expect(model, Model)
     linear = model.shape_model
     points, faces = linear.mean.points, linear.mean.topology.faces
     numbers = {

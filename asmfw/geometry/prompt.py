@@ -1,5 +1,6 @@
 """What a user knows about a scan before it is segmented."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,7 +30,8 @@ class Prompt:
     def __post_init__(self) -> None:
         if self.seed is not None:
             object.__setattr__(self, "seed", _coordinates(self.seed, "the seed", ndim=1))
-        contours = tuple(_coordinates(line, "a contour", ndim=2) for line in self.contours)
+        lines = self.contours if isinstance(self.contours, Iterable) else [self.contours]
+        contours = tuple(_coordinates(line, "a contour", ndim=2) for line in lines)
         object.__setattr__(self, "contours", contours)
         object.__setattr__(self, "points", _coordinates(self.points, "the points", ndim=2))
 
@@ -67,7 +69,10 @@ class Prompt:
 
 
 def _coordinates(values: Array, what: str, *, ndim: int) -> Array:
-    array = frozen(values)
+    try:
+        array = frozen(values)
+    except (TypeError, ValueError):
+        array = np.empty(0)
     if array.ndim != ndim or array.shape[-1] != 3 or not np.isfinite(array).all():
         raise InputError(f"{what} must be given as finite x, y, z coordinates.")
     return array

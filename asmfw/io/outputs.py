@@ -9,7 +9,7 @@ from pathlib import Path
 
 from asmfw.errors import InputError
 from asmfw.io.digests import parts_of
-from asmfw.io.sources import PathLike, Source, is_path, suffix_of
+from asmfw.io.sources import PathLike, Source, as_path, is_path, suffix_of
 
 
 def check_output(path: PathLike, inputs: Iterable[Source], *, folder: bool | None = None) -> None:
@@ -35,14 +35,14 @@ def check_outputs(
     >>> asmfw.io.check_outputs(["left.nii.gz", "right.nii.gz"], case.files())
     """
     protected = {}
-    for source in {Path(source) for source in inputs if is_path(source)}:
+    for source in {Path(source) for source in _several(inputs) if is_path(source)}:
         parts = [source]
         with suppress(InputError, OSError):  # A bad input is reported when it is read.
             parts = parts if source.is_dir() else parts_of(source)
         protected.update({_identity(part): part for part in parts})
     protected.pop(None, None)
-    for path in paths:
-        target = Path(os.path.realpath(path))
+    for path in _several(paths):
+        target = Path(os.path.realpath(as_path(path)))
         for place in (target, *target.parents):
             if (clash := protected.get(_identity(place))) is not None:
                 relation = "is" if place == target else "lies inside"
@@ -62,7 +62,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     ...     temporary.write_text("whole")
     5
     """
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(as_path(path)))
     _check_writable(path, target, folder=False)
     temporary = target.with_name(f".partial-{secrets.token_hex(8)}{suffix_of(path)}")
     try:
@@ -76,6 +76,11 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _several(given: Source) -> Iterable[Source]:
+    """One path would otherwise be taken letter by letter, and so go unprotected."""
+    return given if isinstance(given, Iterable) and not is_path(given) else [given]
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

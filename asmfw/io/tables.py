@@ -16,6 +16,8 @@ from asmfw.io.outputs import atomic_path
 from asmfw.io.sources import WORKBOOK_SUFFIXES, PathLike, pass_over, read_text, suffix_of
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+"""With thousands set apart, and a decimal mark that leaves no doubt about which is which."""
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _DELIMITERS = ",;\t|"
 _TITLE_ROWS = 50
@@ -122,7 +124,10 @@ def _read_workbook(path: Path, is_header: Callable[[list[str]], bool]) -> Table 
 
 def plain_number(text: str) -> str | None:
     """A number with a decimal point or comma, spelt as Python spells it. None if it is not one."""
-    plain = text.replace("\N{MINUS SIGN}", "-").replace(",", ".")
+    text = text.replace("\N{MINUS SIGN}", "-")
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    plain = text.replace(",", ".")
     return plain if _NUMBER.fullmatch(plain) and math.isfinite(float(plain)) else None
 
 

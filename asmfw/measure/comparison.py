@@ -22,10 +22,10 @@ def dice(result: Source, reference: Source) -> float:
 
     Examples
     --------
-    >>> asmfw.dice(result, label) > 0.8
-    True
+    >>> asmfw.dice(label, label.to_nibabel())
+    1.0
     """
-    return overlap.dice(mask_of(result), mask_of(reference))
+    return float(overlap.dice(mask_of(result), mask_of(reference)))
 
 
 def compare_masks(
@@ -51,13 +51,13 @@ def compare_masks(
     >>> cube = np.pad(np.ones((8, 8, 8), bool), 1)
     >>> a, b = (asmfw.Volume.from_array(cube, spacing=1, origin=(x, 0, 0)) for x in (0, 2))
     >>> scores = asmfw.compare_masks(a, b)
-    >>> float(scores["dice"]), scores["distance_95_mm"], scores["surface_dice_2mm"]
+    >>> scores["dice"], scores["distance_95_mm"], scores["surface_dice_2mm"]
     (0.75, 2.0, 1.0)
     """
     from scipy.spatial import cKDTree
 
     a, b = overlap.on_one_grid(mask_of(result), mask_of(reference))
-    found, true, both = (np.count_nonzero(it) for it in (a.array, b.array, a.array & b.array))
+    found, true, both = (int(np.count_nonzero(it)) for it in (a.array, b.array, a.array & b.array))
     if not true:
         raise InputError("the reference is empty, so nothing can be measured against it.")
     directed = [np.array([np.nan])]

@@ -1,7 +1,6 @@
 """A trained model, with the ways to use it."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -9,8 +8,9 @@ from numpy.typing import ArrayLike
 from asmfw import io
 from asmfw.cohort.case import Case
 from asmfw.display import Displayed
-from asmfw.errors import about
+from asmfw.errors import about, expect
 from asmfw.geometry.prompt import Prompt
+from asmfw.io.sources import as_path
 from asmfw.model.contents import ModelContents
 from asmfw.model.model_file import read_model, write_model
 from asmfw.model.segmentation import Segmentation
@@ -32,14 +32,14 @@ class Model(ModelContents, Displayed):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
         """Open a model file, and the table of its cases if that lies beside it. Nothing is run."""
-        return cls(**vars(read_model(Path(path))))
+        return cls(**vars(read_model(as_path(path))))
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model, and beside it ``PATH.cases.csv`` with the ids, subjects and covariates.
 
         A table that a person has changed is replaced only with `overwrite`.
         """
-        write_model(self, Path(path), overwrite=overwrite)
+        write_model(self, as_path(path), overwrite=overwrite)
 
     def session(self, image: Any, *, mirror: bool = False, series: str | None = None) -> Session:
         """Open a scan, to segment and correct it step by step."""
@@ -79,6 +79,7 @@ class Model(ModelContents, Displayed):
 
     def segment_case(self, case: Case) -> Segmentation:
         """Segment a cohort's row with its own prompts. Its label is never opened."""
+        expect(case, Case, "Model.segment takes a scan.")
         with about(f"case {case.id}"):
             return self.segment_with(case.read_image(), case.read_prompt(), mirror=case.mirror)
 

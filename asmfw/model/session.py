@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from asmfw import io
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
+from asmfw.io.volumes import as_volume
 from asmfw.model.attempts import Attempt, corrected, search
 from asmfw.model.contents import ModelContents
 from asmfw.model.segmentation import Segmentation
@@ -43,6 +44,8 @@ class Session:
     """
 
     def __init__(self, model: ModelContents, scan: Volume, *, mirror: bool = False) -> None:
+        expect(model, ModelContents)
+        scan = as_volume(scan)
         model.require_appearance()
         self._model, self._scan, self._mirror = model, scan, mirror
         self._done: list[_Step] = []
@@ -70,6 +73,7 @@ class Session:
 
     def add(self, prompt: Prompt) -> Segmentation:
         """As :meth:`fit`, for a prompt that is already read."""
+        expect(prompt, Prompt)
         prompt.check_inside(self._scan.grid)
         scan, new = (
             (self._scan.mirrored(), prompt.mirrored()) if self._mirror else (self._scan, prompt)

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from asmfw.errors import InputError, about, suggestion
+from asmfw.errors import InputError, about, expect, suggestion
 from asmfw.plugin.base import Plugin, explain
 from asmfw.plugin.recipe import USUAL_QUALITY, Recipe
 from asmfw.plugin.registry import registry
@@ -59,6 +59,9 @@ def load_recipe(source: RecipeSource, settings: Mapping[str, Any] | None = None)
     >>> asmfw.load_recipe("debruijne", {"appearance.k": 40}).stages[0].appearance.k
     40
     """
+    if not isinstance(source, Recipe | str | PathLike):
+        raise InputError("a recipe is an installed one's name, a TOML file or a Recipe.")
+    expect({} if settings is None else settings, Mapping, 'Write it as {"parts": 2}.')
     if isinstance(source, Recipe) and not settings:
         return source
     with about(f"recipe {source.name if isinstance(source, Recipe) else source}"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from asmfw import stats
 from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.model.model import Model
 from asmfw.parallel.blas import one_blas_thread
 from asmfw.report.charts import COLOURS, GREY, Chart, colour
@@ -36,6 +36,7 @@ def write_model_report(
     --------
     >>> asmfw.write_model_report("model.html", model)
     """
+    expect(model, Model)
     left_out: list[str] = []
 
     def if_possible(statistic: Callable[..., Any], **options: Any) -> Any:

@@ -2,22 +2,21 @@
 
 import io
 from os import PathLike
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 from skimage.measure import find_contours
 
 from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.geometry.volume import Volume
+from asmfw.io.labels import mask_of
 from asmfw.io.outputs import atomic_path
+from asmfw.io.sources import Source
+from asmfw.model.segmentation import Segmentation
 from asmfw.report.drawing import Label, Line, Picture
 from asmfw.report.ticks import round_step, ticks
 from asmfw.report.views import along_tube, three_planes
-
-if TYPE_CHECKING:
-    from asmfw.model.segmentation import Segmentation
 
 __all__ = ["Picture", "case_picture", "save_picture"]
 
@@ -27,7 +26,7 @@ _DRAFT = 0.26  # Pixels for each drawing unit: about a kidney's own voxels in CT
 
 
 def case_picture(
-    result: "Segmentation", reference: Volume | None = None, *, fine: bool = False
+    result: Segmentation, reference: Volume | None = None, *, fine: bool = False
 ) -> Picture | None:
     """Three planes through an organ, or a tube straightened beside its diameters.
 
@@ -73,15 +72,15 @@ def case_picture(
     return Picture(width, height, pixels_width, file.getvalue(), tuple(lines), tuple(labels))
 
 
-def save_picture(
-    result: "Segmentation", path: str | PathLike[str], reference: Volume | None = None
-) -> None:
+def save_picture(result: Segmentation, path: str | PathLike[str], reference: Source = None) -> None:
     """Write a PNG file, with the result in orange and the reference in blue.
 
     Examples
     --------
     >>> asmfw.save_picture(result, "case.png", reference=label)
     """
+    expect(result, Segmentation)
+    reference = None if reference is None else mask_of(reference)
     picture = case_picture(result, reference, fine=True)
     if picture is None:
         raise InputError(f"there is nothing to draw: {result.message}")

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from asmfw import io
 from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.geometry.grid import MIRROR, transform
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.probes import area_vectors, spread_points
@@ -55,6 +55,7 @@ def complete(
     >>> asmfw.stats.surface_distance(whole, shape) < 2
     True
     """
+    expect(model, Model)
     reflection = MIRROR if mirror else np.eye(4)
     seen = transform(reflection, io.read_points(points))
     if len(seen) < 3 or not np.ptp(seen, axis=0).any():

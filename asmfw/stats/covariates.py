@@ -8,7 +8,7 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.cohort.case import Case
-from asmfw.errors import InputError, suggestion
+from asmfw.errors import InputError, expect, suggestion
 from asmfw.io.sources import PathLike, reading
 from asmfw.io.tables import plain_number, read_table
 from asmfw.model.contents import TrainingShape
@@ -41,6 +41,8 @@ def with_covariates(model: Model, table: PathLike | Mapping[str, Mapping[str, ob
     """
     cases = training_cases(model, "adding covariates")
     rows = table if isinstance(table, Mapping) else _read_rows(table)
+    for row in rows.values():
+        expect(row, Mapping, 'Write it as {"007": {"age": 61}}.')
     given = {
         str(key): {name: "" if it is None else str(it) for name, it in row.items()}
         for key, row in rows.items()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
@@ -50,6 +50,7 @@ def compactness(model: Model) -> Curve:
     >>> round(float(asmfw.stats.compactness(model).mean[-1]), 6)
     1.0
     """
+    expect(model, Model)
     variances = model.shape_model.variances
     share = np.cumsum(variances) / variances.sum()
     return Curve(np.arange(1, len(share) + 1), share, share, share)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from asmfw.arrays import Array
+from asmfw.errors import expect
 from asmfw.geometry.probes import spread_points
 from asmfw.geometry.shape import Shape
 
@@ -25,6 +26,8 @@ def surface_distance(one: Shape, other: Shape, *, probes: int = 2000) -> float:
     >>> round(asmfw.stats.surface_distance(ball, ball.displaced(np.full(200, 2.0))))
     2
     """
+    for shape in (one, other):
+        expect(shape, Shape, "compare_masks takes masks.")
     return float(probe_distances([one], other, probes).mean())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.fingerprint import random_stream
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
@@ -103,6 +103,7 @@ def effect_of(
     >>> asmfw.stats.effect_of(asmfw.stats.with_covariates(model, ages), "age").outward_mm.shape
     (300,)
     """
+    expect(column, str, "Name one covariate.")
     cases = training_cases(model, "testing a covariate")
     if permutations < 1:
         raise InputError("a test needs at least one permutation.")

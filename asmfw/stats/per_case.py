@@ -31,8 +31,9 @@ def case_table(model: Model) -> list[dict[str, Any]]:
     >>> list(asmfw.stats.case_table(model)[0])
     ['id', 'subject', 'mirror', 'volume_ml', 'mode_1', 'mode_2', 'mode_3']
     """
+    all_scores = scores(model)
     rows = []
-    for case, case_scores in zip(model.training, scores(model), strict=True):
+    for case, case_scores in zip(model.training, all_scores, strict=True):
         shape = case.shape
         row = {"id": case.id, "subject": case.subject, "mirror": case.mirror}
         row |= {"volume_ml": shape.volume / 1000, **shape.topology.measures(shape.points)}

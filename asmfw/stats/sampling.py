@@ -1,8 +1,10 @@
 """Random shapes."""
 
+from numbers import Integral
+
 import numpy as np
 
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.fingerprint import random_stream
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
@@ -19,8 +21,10 @@ def sample(
     >>> [it.points.shape for it in asmfw.stats.sample(model, 2, modes=1)]
     [(300, 3), (300, 3)]
     """
+    expect(count, Integral, "Give the number of shapes.")
     if np.min([count, modes or 0]) < 0:
         raise InputError("the numbers of samples and of modes cannot be negative.")
     linear = model.shape_model if isinstance(model, Model) else model
+    expect(linear, LinearModel, "Or give a Model.")
     linear = linear if modes is None else linear.truncated(modes)
     return [linear.sample(random_stream(random_state, "sample", n)) for n in range(count)]

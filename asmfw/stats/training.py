@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.errors import InputError
+from asmfw.errors import InputError, expect
 from asmfw.fingerprint import random_stream
 from asmfw.model.contents import TrainingShape
 from asmfw.model.model import Model
@@ -13,6 +13,7 @@ from asmfw.training.folds import fold_numbers
 
 
 def training_cases(model: Model, purpose: str) -> tuple[TrainingShape, ...]:
+    expect(model, Model)
     if not model.training:
         raise InputError(
             f"{purpose} needs the training shapes, and this imported model has only their mean "

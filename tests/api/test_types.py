@@ -54,14 +54,15 @@ def test_an_image_in_any_form(form, folder, kidneys, classic_model, result, tmp_
     assert asmfw.compare_masks(label, truth)["distance_95_mm"] == 0
     assert io.list_structures(label) == ["3"]
     assert io.digest(scan) != io.digest(label)
-    np.testing.assert_array_equal(asmfw.ReadImage(scan).output, kidneys[7].read_image())
+    np.testing.assert_array_equal(asmfw.ReadImage(scan).update(), kidneys[7].read_image())
 
     asmfw.segment_cohort(model, [case], tmp_path / "out", workers=1)
     for found in (
         model.segment(scan, seed=seed),
         model.segment_with(scan, prompt),
         model.segment_case(case),
-        asmfw.Segment(scan, model, prompt).output,
+        asmfw.Session(model, scan).add(prompt),
+        asmfw.Segment(scan, model, prompt).update(),
         tmp_path / "out/a.nii.gz",
     ):
         assert asmfw.dice(found, result) > 0.995
@@ -78,6 +79,11 @@ def test_a_model_is_trained_on_images_in_any_form(kidneys, classic_recipe, class
     ]
     volume = asmfw.train(cases, classic_recipe, workers=1).shape_model.mean.volume
     assert volume == pytest.approx(classic_model.shape_model.mean.volume, rel=0.01)
+
+
+def test_one_input_is_protected_like_a_list_of_them(folder):
+    with pytest.raises(InputError, match="is the input"):
+        io.check_output(folder / "scan.nii.gz", str(folder / "scan.nii.gz"))
 
 
 def test_quality_is_the_predicted_dice(result):
@@ -104,6 +110,14 @@ CALLS = {
     "compare_masks": "label label",
     "save_picture": "result out.png label",
     "write_model_report": "out.html model",
+    **{f"stats.{name}": "model" for name in ("case_table", "compactness", "outliers", "scores")},
+    "stats.complete": "model points",
+    "stats.effect_of": "model age",
+    "stats.generalisation": "model",
+    "stats.sample": "model one",
+    "stats.specificity": "model",
+    "stats.surface_distance": "shape shape",
+    "stats.with_covariates": "model file",
     "Volume": "array grid",
     "Volume.from_array": "array",
     "Case": "id scan label",
@@ -163,15 +177,17 @@ def test_a_mistaken_argument(name, folder, kidneys, classic_model, result, tmp_p
         "polygons": [],
         "segments": [io.Segment("a", small)],
         "nothing": None,
+        "one": 1,
+        "shape": result.shape,
     }
-    mistakes = [None, 1, "missing", folder / "model.asm", (1, 2, 3), {"a": 1}, small.array, small]
+    mistakes = [None, 1, "missing", Path("missing.asm"), (1, 2, 3), {"a": 1}, small.array, small]
     mistakes += [small.to_nibabel(), small.to_sitk(), [small], right["case"]]
     keys, crashes = CALLS[name].split(), {}
     arguments = [right.get(key, key) for key in keys]
     is_method = name.startswith(("Model.s", "Segmentation."))
     for index in range(is_method, len(keys)):
         for mistake in mistakes:
-            if name == "write_model_report" and isinstance(mistake, Path | str):
+            if keys[index] == "out.html" and isinstance(mistake, Path | str):
                 continue  # These are right, and slow.
             try:
                 page.named(name)(*arguments[:index], mistake, *arguments[index + 1 :])
@@ -179,4 +195,4 @@ def test_a_mistaken_argument(name, folder, kidneys, classic_model, result, tmp_p
                 pass
             except Exception as error:
                 crashes[f"{keys[index]}={type(mistake).__name__}"] = repr(error)[:70]
-    assert not crashes, "\n".join(map(str, crashes.items()))
+    assert not crashes

@@ -27,20 +27,17 @@ def rows(kidneys, tmp_path_factory):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_cohorts_masks_are_the_niftis_and_a_correction_is_kept(
+def test_a_cohorts_masks_are_the_results_and_a_correction_is_kept(
     format, rows, model_file, tmp_path
 ):
     cohort, out = manifest(tmp_path / "c.csv", rows), tmp_path / "out"
-    succeed("segment", model_file, cohort, "-o", out)
     line = ["segment", model_file, cohort, "--format", format, "-o", out]
     succeed(*line)
     path, scan = out / f"k0{FORMATS[format]}", {"scan": rows[0]["image"], "series": "1.2.3.1"}
     mask = io.read_label(path, "kidney", **scan)
-    assert asmfw.dice(mask, out / "k0.nii.gz") == 1
+    case = asmfw.Cohort.open(cohort)[0]
+    assert asmfw.dice(mask, asmfw.Model.load(model_file).segment_case(case)) == 1
 
-    written = path.read_bytes()
-    succeed(*line)
-    assert path.read_bytes() == written
     corrected = mask.crop(np.s_[3:, :, :])
     io.write_segments([io.Segment("kidney", corrected)], path, **scan)
     written = path.read_bytes()

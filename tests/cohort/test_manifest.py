@@ -114,3 +114,12 @@ def test_each_command_checks_only_what_it_needs(opened):
         opened(text, needs=["image"])
     with pytest.raises(InputError, match=r"case b: it has no image\. Give every case one, or none"):
         opened("id,image,label\na,scans/a.nii,scans/a.nii\nb,,scans/a.nii\n", needs=["label"])
+
+
+@pytest.mark.parametrize("typed", ["-1,301.25", "-1.301,25", "-1\xa0301,25", "-1'301.25"])
+def test_thousands_are_set_apart_in_any_way(tmp_path, typed):
+    text = f'id,image,seed_x,seed_y,seed_z,load,code\na,a.nii,0,0,"{typed}","{typed}",1.301.25'
+    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    (case,) = Cohort.open(tmp_path / "a.csv", needs=(), check_files=False)
+    assert case.seed == (0, 0, -1301.25)
+    assert case.covariates == {"load": "-1301.25", "code": "1.301.25"}

@@ -14,6 +14,21 @@ def area_vectors(shape: Shape) -> Array:
     return np.cross(b - a, c - a) / 2
 
 
+def area_of(shape: Shape) -> float:
+    """The area of the landmarks' triangles, in mm².
+
+    Parameters
+    ----------
+    shape : Shape
+
+    Examples
+    --------
+    >>> asmfw.area_of(asmfw.Shape(square, asmfw.Surface(np.array([[0, 1, 2], [0, 2, 3]]))))
+    4.0
+    """
+    return float(np.linalg.norm(area_vectors(shape), axis=1).sum())
+
+
 def spread_points(shape: Shape, count: int) -> Array:
     """Points (count, 3) of the surface that each stand for an equal area."""
     corners, weights = spread_weights(shape, count)
@@ -21,7 +36,19 @@ def spread_points(shape: Shape, count: int) -> Array:
 
 
 def spread_weights(shape: Shape, count: int) -> tuple[Array, Array]:
-    """Those points as landmarks (count, 3), and their barycentric weights."""
+    """Even points of a surface, as their faces' corners (count, 3) and barycentric weights.
+
+    Parameters
+    ----------
+    shape : Shape
+    count : int
+
+    Examples
+    --------
+    >>> corners, weights = asmfw.spread_weights(ball, 50)
+    >>> np.einsum("nc,ncx->nx", weights, ball.points[corners]).shape
+    (50, 3)
+    """
     areas = np.cumsum(np.linalg.norm(area_vectors(shape), axis=1))
     steps = np.arange(count) + 0.5
     # Not equal steps, which would keep time with the rows of a regular mesh.

@@ -20,6 +20,7 @@ _REAL_HOLE = 0.2  # A real hole admits a ball of this share of the equal-volume 
 # A bridge is a mere thread, and is cut however wide its hole, if it is this thin beside the
 # solid's thickest place, and its cross-section is this share of the volume to the power 2/3.
 _THREAD_DEPTH, _THREAD_AREA = 0.4, 0.025
+_THICKEST_THREAD = 13.0  # In mm². A hip's ramus is as slender beside its bone, and is no thread.
 _LEVEL = 0.49  # `isosurface` counts values just under 0.5 as inside.
 _CRUMB = 0.01  # Smoothing may detach this share of the solid. More than that is joined again.
 _ROUNDS, _CUTTING_ROUNDS = 20, 4
@@ -31,8 +32,11 @@ def without_cavities(voxels: Array) -> Array:
     return (gaps != gaps[0, 0, 0])[1:-1, 1:-1, 1:-1]
 
 
-def without_handles(solid: Volume) -> Array:
-    """The voxels of one solid, changed until its smooth surface has only real holes."""
+def without_handles(solid: Volume, allowance: float) -> Array:
+    """The voxels of one solid, changed until its smooth surface has only real holes.
+
+    Handles are left where removing them would change more than `allowance` voxels.
+    """
     # Ties are broken in array order, so the array is first turned to the patient's axes.
     cosines = np.abs(solid.direction).round(6)
     order = list(max(permutations(range(3)), key=lambda order: cosines[:, order].trace()))
@@ -40,19 +44,23 @@ def without_handles(solid: Volume) -> Array:
     signs = np.where(axes.diagonal() < 0, -1, 1)
     flips = tuple(slice(None, None, sign) for sign in signs)
     upright = np.ascontiguousarray(solid.array.transpose(order)[flips])
-    voxels = _without_handles(upright, axes * signs)[flips].transpose(np.argsort(order))
+    voxels = _without_handles(upright, axes * signs, allowance)[flips].transpose(np.argsort(order))
     if order == [0, 1, 2] and signs.min() > 0:
         return voxels
     # Marching cubes settles a few ambiguous cells by array order, so the label's own is checked.
-    return _without_handles(voxels, solid.grid.affine[:3, :3])
+    allowance -= np.count_nonzero(voxels != solid.array)
+    return _without_handles(voxels, solid.grid.affine[:3, :3], allowance)
 
 
-def _without_handles(voxels: Array, axes: Array) -> Array:
-    grid = Grid(voxels.shape, np.eye(4))
+def _without_handles(given: Array, axes: Array, allowance: float) -> Array:
+    grid, voxels = Grid(given.shape, np.eye(4)), given
+    best = (np.inf, given)
     for attempt in range(_ROUNDS):
         field = smooth_field(Volume(voxels, grid))
         pieces, euler = _surface_topology(field)
-        if pieces == euler == 1:
+        if (faults := 2 * pieces - euler - 1) < best[0]:  # Handles, and pieces beyond the first.
+            best = (faults, voxels)
+        if not faults:
             break
         inside = field.array > _LEVEL
         # In a tangle, cuts and plugs can undo each other. Plugs alone always come to an end.
@@ -70,7 +78,9 @@ def _without_handles(voxels: Array, axes: Array) -> Array:
             stubborn = edit & (voxels == value) if attempt < 3 else edit
             voxels = np.where(edit | _widened(stubborn, 1 + attempt // 6), value, voxels)
         voxels = without_cavities(voxels)
-    return voxels
+        if np.count_nonzero(voxels != given) > allowance:
+            break
+    return best[1]
 
 
 def _surface_topology(field: Volume) -> tuple[int, int]:
@@ -106,7 +116,9 @@ def _repaired(inside: Array, axes: Array, *, cut: bool) -> Array:
     lengths = np.linalg.norm((np.indices((3, 3, 3)).T - 1) @ axes.T, axis=-1).T
     unit = np.sort(lengths, axis=None)[1] / 8
     steps = np.rint(lengths / unit).astype(np.int32)
-    radius = (3 / (4 * np.pi) * inside.sum() * abs(np.linalg.det(axes))) ** (1 / 3) / unit
+    voxel = abs(np.linalg.det(axes))
+    radius = (3 / (4 * np.pi) * inside.sum() * voxel) ** (1 / 3) / unit
+    thread = min(_THREAD_AREA * inside.sum() ** (2 / 3), _THICKEST_THREAD / voxel ** (2 / 3))
     for diagonal in (False, True):
         pieces, count = ndimage.label(inside, _CUBE if diagonal else None)
         if count > 1:
@@ -116,12 +128,12 @@ def _repaired(inside: Array, axes: Array, *, cut: bool) -> Array:
         if cavities > 1:
             inside = gaps != gaps[0, 0, 0]
         if count > 1 or _euler(inside, diagonal) != 1:
-            inside = _least_change(inside, steps, _REAL_HOLE * radius, diagonal, cut)
+            inside = _least_change(inside, steps, _REAL_HOLE * radius, thread, diagonal, cut)
     return inside
 
 
 def _least_change(
-    inside: Array, steps: Array, real_hole: float, diagonal: bool, cut: bool
+    inside: Array, steps: Array, real_hole: float, section: float, diagonal: bool, cut: bool
 ) -> Array:
     border = np.pad(np.zeros(np.subtract(inside.shape, 2), bool), 1, constant_values=True)
     clearance = depth_of(~inside, steps) * ~border
@@ -133,7 +145,7 @@ def _least_change(
         else:
             repairs.append((block, sheet, True, False))
     if cut or real.any():
-        cuts = _cuts(inside, steps, diagonal)
+        cuts = _cuts(inside, steps, section, diagonal)
         repairs += [(block, sheet, False, thread) for block, sheet, thread in cuts if cut or thread]
     result = inside.copy()
     for block, sheet, plug, thread in sorted(repairs, key=lambda repair: repair[1].sum()):
@@ -146,13 +158,15 @@ def _least_change(
     return result
 
 
-def _cuts(inside: Array, steps: Array, diagonal: bool) -> list[tuple[Box, Array, bool]]:
+def _cuts(
+    inside: Array, steps: Array, section: float, diagonal: bool
+) -> list[tuple[Box, Array, bool]]:
     """The narrowest section of each bridge, and whether that bridge is a mere thread."""
     depth, core = depth_of(inside, steps), np.zeros_like(inside)
     core.flat[depth.argmax()] = True
-    thin, small = _THREAD_DEPTH * depth.max(), _THREAD_AREA * np.count_nonzero(inside) ** (2 / 3)
+    thin = _THREAD_DEPTH * depth.max()
     return [
-        (block, sheet, sheet.sum() <= small and depth[block][sheet].max() <= thin)
+        (block, sheet, sheet.sum() <= section and depth[block][sheet].max() <= thin)
         for block, sheet in _sheets(inside & ~spread(core, depth, diagonal))
     ]
 

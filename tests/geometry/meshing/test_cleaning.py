@@ -76,23 +76,45 @@ def test_a_ring_loses_only_its_small_handle():
     assert topology(volume(mask)) == (1, 1) and (mask != voxels).sum() < 40
 
 
+@pytest.mark.parametrize("top", [30, 8], ids=["shell", "cup"])
+@pytest.mark.parametrize("pierced", [False, True])
+def test_a_hollow_label_keeps_its_volume(top, pierced):
+    wall = (np.abs(np.sqrt(X**2 + Y**2 + Z**2) - 18) < 2) & (top > Z)
+    voxels = wall & (np.hypot(Y, Z) > 1.5) if pierced else wall
+    mask, _ = cleaned(voxels)
+    assert (mask != voxels).sum() < 0.02 * voxels.sum()
+
+
+def test_a_piece_too_large_to_lose_is_joined_or_refused():
+    near, far = ((X - x) ** 2 + Y**2 + Z**2 < 7**2 for x in (23, -23))
+    mask, _ = cleaned(BALL | near)
+    assert mask[BALL | near].all() and topology(volume(mask)) == (1, 0)
+    with pytest.raises(InputError, match="9% of the label lies apart"):
+        clean(volume(np.concatenate([BALL, far])))
+
+
 def test_each_part_is_cleaned_and_stays_apart():
     pierced = BALL & (np.hypot(X, Y) > 2.1)
     mask, _ = clean(volume(np.concatenate([pierced, pierced])), parts=2)
     assert topology(mask) == (2, 0)
 
 
-def sponge(seed):
+def sponge(seed, level=-0.1):
     noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=X.shape), 1.0)
-    return (X**2 + Y**2 + Z**2 < 17**2) & (noise > -0.1)
+    return (X**2 + Y**2 + Z**2 < 17**2) & (noise > level)
 
 
 @given(st.integers(0, 10**6))
 def test_any_porous_ball_becomes_a_sphere(seed):
-    label = volume(sponge(seed)[10:50, 10:50, 18:42])
+    label = volume(sponge(seed, -0.25)[10:50, 10:50, 18:42])
     mask, _ = clean(label)
     assert topology(mask) == (1, 0)
     assert ndimage.label(~mask.array)[1] == 1
+
+
+def test_a_sponge_changes_by_a_twentieth_at_most():
+    voxels = sponge(0)
+    assert 0 < (cleaned(voxels)[0] != voxels).sum() <= 0.05 * voxels.sum()
 
 
 def test_the_voxel_order_does_not_matter():

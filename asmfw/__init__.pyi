@@ -29,6 +29,7 @@ from .geometry.grid import Grid as Grid
 from .geometry.grid import transform as transform
 from .geometry.linear_model import LinearModel as LinearModel
 from .geometry.linear_model import principal_axes as principal_axes
+from .geometry.meshing.decimation import decimated as decimated
 from .geometry.meshing.isosurface import even_surface as even_surface
 from .geometry.meshing.isosurface import isosurface as isosurface
 from .geometry.meshing.isosurface import pieces_of as pieces_of
@@ -37,13 +38,18 @@ from .geometry.meshing.isosurface import remeshed as remeshed
 from .geometry.meshing.isosurface import smooth_field as smooth_field
 from .geometry.meshing.isosurface import snapped as snapped
 from .geometry.meshing.remeshing import collapse_edges as collapse_edges
+from .geometry.misfit import misfit as misfit
+from .geometry.misfit import tolerance_of as tolerance_of
 from .geometry.pose import similarity as similarity
+from .geometry.probes import area_of as area_of
+from .geometry.probes import spread_weights as spread_weights
 from .geometry.prompt import Prompt as Prompt
 from .geometry.sampling import sample_frames as sample_frames
 from .geometry.shape import Shape as Shape
 from .geometry.surface import Surface as Surface
 from .geometry.topology import Topology as Topology
 from .geometry.triangles import closest_points as closest_points
+from .geometry.triangles import projection as projection
 from .geometry.tubes.outlines import area_and_centroid as area_and_centroid
 from .geometry.tubes.outlines import plane_frame as plane_frame
 from .geometry.tubes.outlines import ring_on as ring_on

@@ -53,6 +53,14 @@ class Surface(Topology):
         facing = facing_areas(points, self.faces, self.normals(points))
         return facing <= 1e-4 * np.abs(facing).mean()
 
+    def opened(self, points: Array) -> Array:
+        """The points, moved as little as opens folded faces. A tangle may remain."""
+        from asmfw.geometry.triangles import opened
+
+        starts, ends = points[self.faces.T[:2]]
+        edge = np.linalg.norm(ends - starts, axis=1).mean()
+        return opened(points, self.faces, 0.03 * edge**2, 8)
+
     def unfolded(self, points: Array, attempts: int = 60, *, like: Array | None = None) -> Array:
         """The points, relaxed round folded faces until none is left or the attempts run out.
 

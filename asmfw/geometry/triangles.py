@@ -1,5 +1,7 @@
 """Kernels on triangle meshes: normals, and the nearest point of a surface."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from asmfw.arrays import Array
@@ -9,6 +11,11 @@ from asmfw.compiling import compiled, kernel
 @kernel
 def vertex_normals(vertices: Array, faces: Array) -> Array:
     """Unit normals (n, 3): the mean of the adjoining faces', weighted by area."""
+    return _normals(vertices, faces)
+
+
+@compiled
+def _normals(vertices: Array, faces: Array) -> Array:
     normals = np.zeros(vertices.shape)
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
@@ -38,6 +45,37 @@ def facing_areas(vertices: Array, faces: Array, normals: Array) -> Array:
     return areas
 
 
+@kernel
+def opened(vertices: Array, faces: Array, least: float, sweeps: int) -> Array:
+    """The vertices, moved as little as gives every face `least` area along its corners' normals."""
+    moved, slopes = vertices.copy(), np.empty((3, 3))
+    for _ in range(sweeps):
+        normals, changed = _normals(moved, faces), False
+        for face in range(len(faces)):
+            a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+            for vertex in (a, b, c):
+                lack = least
+                for x in range(3):
+                    lack -= normals[vertex, x] * _projected_area(moved, a, b, c, x)
+                if lack < least / 2:
+                    continue
+                changed, steepness = True, 2 * least
+                for corner in range(3):
+                    j, k = faces[face, (corner + 1) % 3], faces[face, (corner + 2) % 3]
+                    for x in range(3):
+                        y, z = (x + 1) % 3, (x + 2) % 3
+                        slope = normals[vertex, y] * (moved[k, z] - moved[j, z])
+                        slope -= normals[vertex, z] * (moved[k, y] - moved[j, y])
+                        slopes[corner, x] = slope / 2
+                        steepness += slope**2 / 4
+                for corner in range(3):
+                    for x in range(3):
+                        moved[faces[face, corner], x] += lack / steepness * slopes[corner, x]
+        if not changed:
+            break
+    return moved
+
+
 @compiled
 def _projected_area(vertices: Array, a: int, b: int, c: int, x: int) -> float:
     y, z = (x + 1) % 3, (x + 2) % 3
@@ -57,15 +95,36 @@ def closest_points(vertices: Array, faces: Array, points: Array) -> tuple[Array,
     >>> asmfw.closest_points(square, np.array([[0, 1, 2]]), np.array([[1.5, 0.5, 9]]))[0]
     array([[1.5, 0.5, 0. ]])
     """
-    vertices, points = np.asarray(vertices, dtype=np.float64), np.asarray(points, dtype=np.float64)
+    return projection(vertices, faces)(points)
+
+
+def projection(vertices: Array, faces: Array) -> Callable[[Array], tuple[Array, Array, Array]]:
+    """:func:`closest_points` for one mesh, which is prepared once for many calls.
+
+    Parameters
+    ----------
+    vertices, faces : (v, 3) ndarray in mm, (f, 3) ndarray of int
+
+    Examples
+    --------
+    >>> project = asmfw.projection(square, np.array([[0, 1, 2]]))
+    >>> project(np.array([[1.5, 0.5, 9]]))[0]
+    array([[1.5, 0.5, 0. ]])
+    """
+    vertices = np.asarray(vertices, dtype=np.float64)
     of_faces = _face_spheres(vertices, faces)
     # Faces that are neighbours on a space-filling curve form groups. Repeats fill the last.
     order = np.argsort(_z_order(of_faces), kind="stable")
     size = max(int(np.sqrt(len(faces)) / 2), 1)
     groups = np.pad(order, (0, -len(faces) % size), mode="edge").reshape(-1, size)
     of_groups = _group_spheres(of_faces, groups)
-    face, weights = _closest(vertices, faces, points, groups, of_faces, of_groups)
-    return np.einsum("nc,ncx->nx", weights, vertices[faces[face]]), face, weights
+
+    def project(points: Array) -> tuple[Array, Array, Array]:
+        points = np.asarray(points, dtype=np.float64)
+        face, weights = _closest(vertices, faces, points, groups, of_faces, of_groups)
+        return np.einsum("nc,ncx->nx", weights, vertices[faces[face]]), face, weights
+
+    return project
 
 
 @kernel

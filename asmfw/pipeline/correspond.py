@@ -13,6 +13,7 @@ from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
 from asmfw.fingerprint import fingerprint, random_stream
+from asmfw.geometry.misfit import misfit
 from asmfw.geometry.shape import Shape
 from asmfw.limits import MAX_LANDMARKS, check_limit
 from asmfw.model.contents import TrainingShape
@@ -76,6 +77,26 @@ def _check_case(
     return CheckedCase(reference.keeping(cases), cleaning, voxel, case.key(), io.digest(case.label))
 
 
+def check_shapes(
+    cases: Sequence[CheckedCase], shapes: Sequence[Shape], run: Run, *, remedy: str
+) -> None:
+    """Stop, naming every case whose landmarks are not true to its closed surface."""
+    labels = [case.reference.without_crop() for case in cases]
+    pairs = [pair for pair in zip(labels, shapes, strict=True) if pair[0].closed]
+    if faults := [it for it in run.map("checking landmarks")(_faults, pairs) if it]:
+        raise InputError(
+            "\n  ".join([f"the landmarks do not fit {len(faults)} of {len(cases)} cases:", *faults])
+            + "\nCheck that each is the same whole structure as the others, with the right "
+            f"`value` and `mirror`, or leave it out. If they are right, {remedy}"
+        )
+
+
+def _faults(pair: tuple[TrainingCase, Shape]) -> str:
+    label, shape = pair[0].opened(), pair[1]
+    found = misfit(shape, label.surface(), None if label.is_mesh else label.mask().grid)
+    return f"case {label.id}: {'; '.join(found.faults)}." if found.faults else ""
+
+
 @dataclass(frozen=True, eq=False)
 class Landmarked:
     """A cohort with its landmarks in correspondence."""
@@ -88,7 +109,28 @@ class Landmarked:
 
 @dataclass(eq=False)
 class Correspond(Filter[Landmarked]):
-    """Places landmarks on a cohort's labels. `cohort` is anything that `Cohort.open` takes."""
+    """Places landmarks on a cohort's labels, and checks that they fit each one.
+
+    Parameters
+    ----------
+    cohort : path or sequence of Case
+        Anything that `Cohort.open` takes. It needs no images.
+    method : CorrespondenceMethod
+    parts : int
+        How many separate pieces the structure has.
+    random_state : int
+
+    Raises
+    ------
+    InputError
+        Naming every case whose landmarks lie off its surface, or leave a part of it bare.
+
+    Examples
+    --------
+    >>> landmarked = asmfw.Correspond(cases, recipe.correspondence).update()
+    >>> [len(shape.points) for shape in landmarked.correspondence.shapes]
+    [300, 300, 300, 300]
+    """
 
     cohort: Any
     method: CorrespondenceMethod
@@ -112,6 +154,8 @@ class Correspond(Filter[Landmarked]):
             )
             found = guard.checked_correspondence(method, found, len(labels))
             check_limit("landmarks", len(found.shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")
+            remedy = "ask for more with `--set correspondence.landmarks=N`, or try another recipe."
+            check_shapes(cases, found.shapes, run, remedy=remedy)
             groups = {"topology": found.shapes[0].topology.to_arrays(), "state": found.state}
             return {"points": np.array([it.points for it in found.shapes]), **joined(groups)}
 

@@ -13,7 +13,7 @@ from asmfw.fingerprint import fingerprint
 from asmfw.model.contents import principal_components
 from asmfw.model.model import Model
 from asmfw.parallel.run import Run
-from asmfw.pipeline.correspond import check_cases, training_shapes
+from asmfw.pipeline.correspond import check_cases, check_shapes, training_shapes
 from asmfw.pipeline.filter import Filter, output_of
 from asmfw.plugin import guard
 from asmfw.plugin.recipe import Recipe
@@ -52,6 +52,7 @@ class Update(Filter[Model]):
         def place() -> Arrays:
             found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
             checked = guard.checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
+            check_shapes(cases, checked, run, remedy="train again on all the cases.")
             return {"points": np.array([shape.points for shape in checked])}
 
         key = fingerprint([[case.key for case in cases], model])

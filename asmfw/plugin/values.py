@@ -29,7 +29,10 @@ class Label(Protocol):
     def id(self) -> str: ...
 
     def mask(self) -> Volume:
-        """One solid for each part, in a border of zeros, without islands, cavities or handles."""
+        """One solid for each part, in a border of zeros, cleaned of what is small and stray."""
+
+    def surface(self) -> Shape:
+        """What landmarks must lie on: the mesh, if one was given, or the mask's smooth surface."""
 
     def drawn(self) -> Volume:
         """The label as it was drawn, which may be on only some slices."""

@@ -10,7 +10,10 @@ from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
+from asmfw.geometry.surface import Surface
 from asmfw.geometry.volume import Volume
+from asmfw.io.meshes import read_mesh
+from asmfw.io.sources import MESH_SUFFIXES, is_path, suffix_of
 from asmfw.model.fitting import crop_round
 from asmfw.plugin.values import LabelledScan
 
@@ -40,6 +43,18 @@ class TrainingCase:
 
     def mask(self) -> Volume:
         return self._cleaned()[0]
+
+    @property
+    def is_mesh(self) -> bool:
+        return is_path(self.case.label) and suffix_of(self.case.label) in MESH_SUFFIXES
+
+    def surface(self) -> Shape:
+        from asmfw.geometry.meshing.cleaning import surface_of
+
+        if not self.is_mesh:
+            return surface_of(self.mask())
+        vertices, faces = read_mesh(self.case.label)
+        return surface_of(self.mask(), self._mirrored(Shape(vertices, Surface(faces))))
 
     def reference(self) -> Volume:
         """What a result is scored against: the label as given, less any other structure in it."""

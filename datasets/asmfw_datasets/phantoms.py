@@ -8,6 +8,7 @@ import numpy as np
 
 from asmfw.arrays import Array, frozen
 from asmfw.geometry.grid import Grid
+from asmfw.geometry.meshing.cleaning import surface_of
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
@@ -40,6 +41,9 @@ class Phantom:
 
     def mask(self) -> Volume:
         return self.label
+
+    def surface(self) -> Shape:
+        return surface_of(self.label)
 
     def drawn(self) -> Volume:
         return self.label

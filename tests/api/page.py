@@ -30,9 +30,9 @@ GROUPS = {
         "What plugins take and give": """Label Map serial_map Correspondence Scene Example FitState
             Problem Constraints LabelledScan Fit CalibrationFit Verdict""",
         "Shapes": """Shape Surface Rings LinearModel align similarity transform principal_axes
-            closest_points""",
+            closest_points projection""",
         "Meshing": """smooth_field isosurface even_surface remeshed relaxed snapped collapse_edges
-            pieces_of""",
+            decimated pieces_of area_of spread_weights misfit tolerance_of""",
         "Outlines": "TubeEnds trace ring_on evenly_spaced area_and_centroid plane_frame name_slice",
         "Arrays and kernels": """Array Arrays frozen finite unit sample_frames random_appearance
             kernel compiled about""",

@@ -27,6 +27,10 @@ class Chart:
     across: Array
     """For each corner (faces, 3), the face beyond the opposite edge."""
 
+    @property
+    def surface(self) -> Shape:
+        return Shape(self.points, Surface(self.faces))
+
     def faces_near(self, places: Array) -> Array:
         return cKDTree(self.u[self.faces].mean(axis=1)).query(places)[1]
 

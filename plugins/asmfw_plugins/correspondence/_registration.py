@@ -49,13 +49,19 @@ class Warp:
 
 
 def register(
-    reference: Volume, template: Volume, *, alpha: float, beta: float, iterations: int
+    reference: Volume,
+    template: Volume,
+    *,
+    alpha: float,
+    beta: float,
+    iterations: int,
+    turn: Array | None = None,
 ) -> Warp:
     reference, template = reference.trimmed(), template.trimmed()
     source, target = Moments.of(reference), Moments.of(template)
     grids = level_grids(reference, source)
     fixed = pyramid(reference, grids)
-    pose = start_pose(fixed[0], template, source, target)
+    pose = start_pose(fixed[0], template, source, target, turn)
     moving = pyramid(template.transformed(np.linalg.inv(pose)), grids)
 
     coefficients = np.zeros((3, 0, 0, 0), np.float32)

@@ -8,17 +8,19 @@ from asmfw_plugins.correspondence._moments import Moments
 from asmfw_plugins.correspondence._registration_levels import BLUR
 
 
-def start_pose(reference: Volume, template: Volume, source: Moments, target: Moments) -> Array:
+def start_pose(
+    reference: Volume, template: Volume, source: Moments, target: Moments, turn: Array | None
+) -> Array:
     """The 4 x 4 matrix from the reference, on the coarsest level, to the template mask.
 
-    A rigid turn about the centroids is found first. The least stretch that then matches the
-    covariances is added, because the smoother would otherwise be charged for it.
+    A rigid turn about the centroids is found first, unless it is given. The least stretch that
+    then matches the covariances is added, because the smoother would otherwise be charged for it.
     """
-    scale = target.radius / source.radius
-    blur = BLUR * reference.spacing[0] * scale
-    # In two steps, so that only a thinned copy needs the wide border.
-    rough = template.padded(1).smoothed(blur / 2, spacing=blur / 2).padded(4).smoothed(0.85 * blur)
-    turn = _turn(reference, rough, source, target)
+    if turn is None:
+        blur = BLUR * reference.spacing[0] * target.radius / source.radius
+        # In two steps, so that only a thinned copy needs the wide border.
+        rough = template.padded(1).smoothed(blur / 2, spacing=blur / 2).padded(4)
+        turn = _turn(reference, rough.smoothed(0.85 * blur), source, target)
     root = _power(target.covariance, 0.5)
     stretch = root @ _power(root @ turn @ source.covariance @ turn.T @ root, -0.5) @ root
     pose = np.eye(4)

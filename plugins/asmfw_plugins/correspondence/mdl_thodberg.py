@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 import asmfw
-from asmfw import Correspondence, CorrespondenceMethod, InputError, Label, Map, about
+from asmfw import Correspondence, CorrespondenceMethod, InputError, Label, Map, Shape, about
 from asmfw_plugins._references import SPIEGEL
 
 if TYPE_CHECKING:
@@ -41,23 +41,38 @@ class MDLThodberg(CorrespondenceMethod):
         from asmfw_plugins.correspondence._mdl_landmarks import even_landmarks
         from asmfw_plugins.correspondence._mdl_sphere import even_sphere
         from asmfw_plugins.correspondence._mdl_start import matched, typical
+        from asmfw_plugins.correspondence._reference import lie_alike
 
         samples = max(self.landmarks, _FEWEST_SAMPLES)
         charts = map(partial(_chart, vertices=2 * samples), labels)
-        charts = map(partial(matched, reference=typical(charts)), charts)
+        reference = typical(charts)
+        alike = lie_alike(reference.surface, labels, map)
+        charts = map(partial(matched, reference=reference, alike=alike), charts)
         objective = Objective(charts, even_sphere(samples), self.noise**2, self.stiffness)
         warps = optimised(objective, self.iterations)
-        return Correspondence(tuple(even_landmarks(charts, warps, self.landmarks)))
+        shapes = even_landmarks(charts, warps, self.landmarks)
+        return Correspondence(tuple(map(_finished, list(zip(labels, shapes, strict=True)))))
+
+
+def _finished(pair: tuple[Label, Shape]) -> Shape:
+    """Triangles can fold across a crevice or cut off a tip, although the map does neither."""
+    from asmfw_plugins.correspondence._surface_match import finished
+
+    label, shape = pair
+    return finished(shape, shape, label.surface(), label.mask().grid)
 
 
 def _chart(label: Label, vertices: int) -> "Chart":
     from asmfw_plugins.correspondence._mdl_sphere import chart_of
+    from asmfw_plugins.correspondence._reference import meshed
 
     with about(f"case {label.id}"):
-        surface = asmfw.even_surface(asmfw.smooth_field(label.mask()), vertices)
+        surface = meshed(label, vertices)[1]
         pieces, euler = asmfw.pieces_of(surface)
         if pieces.any():
-            raise InputError(f"mdl-thodberg cannot map several parts to one sphere. {_REMEDY}")
+            raise InputError(
+                f"mdl-thodberg cannot map several parts, or a shell, to one sphere. {_REMEDY}"
+            )
         if euler != 1:
             raise InputError(
                 "the label is a ring: it has a hole, so mdl-thodberg cannot map it to a sphere. "

@@ -1,6 +1,6 @@
 """Correspondence by non-rigid registration of masks to one reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,6 @@ from pydantic import Field
 
 import asmfw
 from asmfw import (
-    Array,
     Arrays,
     Correspondence,
     CorrespondenceMethod,
@@ -18,7 +17,6 @@ from asmfw import (
     Shape,
     Surface,
     Volume,
-    about,
 )
 from asmfw_plugins._references import SPIEGEL
 
@@ -30,6 +28,7 @@ class RegistrationCSSD(CorrespondenceMethod):
     reference = SPIEGEL
     topologies = ("surface",)
     capabilities = frozenset({"incremental", "parts", "holes"})
+    state_version = 2
 
     landmarks: int = Field(2000, ge=50, le=200_000)
     beta: float = Field(0.3, ge=0, lt=1)
@@ -42,56 +41,65 @@ class RegistrationCSSD(CorrespondenceMethod):
     """The id of the reference. By default, the case whose shape is nearest to the mean."""
 
     def fit(self, labels: Sequence[Label], map: Map, rng: np.random.Generator) -> Correspondence:
+        from asmfw_plugins.correspondence import _reference
+
         ids = [label.id for label in labels]
         if self.reference_case is None:
-            descriptions = np.array(map(_describe, labels))
-            distances = np.linalg.norm(descriptions - descriptions.mean(axis=0), axis=1)
-            chosen = int(distances.round(6).argmin())
+            chosen = _reference.most_typical(labels, map)
         elif self.reference_case in ids:
-            chosen = ids.index(self.reference_case)
+            chosen = labels[ids.index(self.reference_case)]
         else:
             raise asmfw.InputError(f"the reference {self.reference_case} is not a training case.")
-        (state,) = map(self._reference_state, [labels[chosen]])
+        ((mask, shape),) = map(partial(_reference.meshed, landmarks=self.landmarks), [chosen])
+        others = [label for label in labels if label is not chosen]
+        state = {
+            "mask": mask.array,
+            "affine": mask.grid.affine,
+            "points": shape.points,
+            "faces": shape.topology.faces,
+            "alike": np.array(_reference.lie_alike(shape, others, map)),
+        }
         return Correspondence(tuple(self.extend(state, labels, map)), state)
 
     def extend(self, state: Arrays, labels: Sequence[Label], map: Map) -> Sequence[Shape]:
         return map(partial(self._carry, state), labels)
 
-    def _reference_state(self, label: Label) -> Arrays:
-        with about(f"case {label.id}"):
-            mask = label.mask()
-            shape = asmfw.even_surface(asmfw.smooth_field(mask), self.landmarks)
-        return {
-            "mask": mask.array,
-            "affine": mask.grid.affine,
-            "points": shape.points,
-            "faces": shape.topology.faces,
-        }
+    def migrate(self, state: Arrays, version: int) -> Arrays:
+        return {**state, "alike": np.array(True)}
 
     def _carry(self, state: Arrays, label: Label) -> Shape:
+        from asmfw_plugins.correspondence._surface_match import first_sound
+
+        mask, surface = label.mask(), label.surface()
+        return first_sound(self._attempts(state, mask, surface), surface, mask.grid)
+
+    def _attempts(self, state: Arrays, mask: Volume, surface: Shape) -> Iterator[Shape]:
+        """Landmarks for one label, by ever more laborious means."""
+        from asmfw_plugins.correspondence._reference import is_slender
         from asmfw_plugins.correspondence._registration import register
+        from asmfw_plugins.correspondence._surface_match import bent, finished, settled
+        from asmfw_plugins.correspondence._turns import posed, turn_to
 
-        reference = Volume(state["mask"], Grid(state["mask"].shape, state["affine"]))
-        mask, surface = label.mask(), Surface(state["faces"])
-        warp = register(
-            reference, mask, alpha=self.alpha, beta=self.beta, iterations=self.iterations
-        )
-        shape = Shape(warp(state["points"]), surface)  # (14), (15)
-        # The field is smoother than the surface, so the last fraction of a voxel is a projection.
-        field = asmfw.smooth_field(mask)
-        posed = asmfw.transform(warp.pose, state["points"])
-        for _ in range(2):
-            shape = asmfw.snapped(shape, field, 0.1 * shape.radius)
-            shape = shape.with_points(surface.unfolded(shape.points, 200, like=posed))
-        return shape
+        registered = partial(register, alpha=self.alpha, beta=self.beta, iterations=self.iterations)
+        mesh = Surface(state["faces"])
+        landmarks = Shape(state["points"], mesh)
+        turn = turn_to(landmarks, surface, alike=bool(state["alike"]))
+        if not is_slender(landmarks):
+            reference = Volume(state["mask"], Grid(state["mask"].shape, state["affine"]))
+            warp = registered(reference, mask, turn=None if turn.as_scanned else turn.rotation)
+            shape = warped = landmarks.with_points(warp(landmarks.points))  # (14), (15)
+            # The field is smoother than the surface, so the last fraction of a voxel is a snap.
+            field, like = asmfw.smooth_field(mask), asmfw.transform(warp.pose, landmarks.points)
+            for _ in range(2):
+                shape = asmfw.snapped(shape, field, 0.1 * shape.radius)
+                shape = shape.with_points(mesh.unfolded(shape.points, 200, like=like))
+            yield finished(shape, warped, surface, mask.grid)
 
-
-def _describe(label: Label) -> Array:
-    """The mask, coarsely, at one place and size: near shapes have near descriptions."""
-    from asmfw_plugins.correspondence._moments import Moments
-
-    mask = label.mask()
-    moments = Moments.of(mask)
-    step = moments.radius / 4
-    grid = Grid.around(moments.centre[None], step, margin=8 * step)
-    return mask.smoothed(step / 3, spacing=step / 3).padded(1).resampled(grid).array.ravel()
+        # Masks pull only where they overlap, which thin ones do not until they are bent.
+        start = posed(landmarks, surface, turn.rotation)
+        shape = bent(start, surface)
+        reference = shape.mask(mask.grid.crop(mask.grid.box(shape.points, clip=False)))
+        warp = registered(reference, mask, turn=np.eye(3))
+        yield settled(shape.with_points(warp(shape.points)), surface)
+        for levels in (3, 2, 1):  # A stiffer start folds less.
+            yield settled(bent(start, surface, levels), surface)

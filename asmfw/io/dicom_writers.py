@@ -1,6 +1,7 @@
 """DICOM SEG and RTSTRUCT files, which join their scan's study and refer to its slices."""
 
 import datetime
+import warnings
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
@@ -54,6 +55,8 @@ def _completed(header: Any) -> Any:
 def _seg(segments: Segments, slices: list[Slice], headers: dict[Path, Any], grid: Grid) -> Any:
     import highdicom as hd
 
+    # It would print the patient's name, if that is of one word.
+    warnings.filterwarnings("ignore", "The string .* is unlikely to represent")
     step = float(abs(grid.affine[:3, 2] @ grid.plane_normal(2)))
     if len(headers) == len(slices):  # Only the slices that it reaches are held in memory.
         reached = grid.box(np.vstack([mask.grid.corners for _, mask, _ in segments]))[2]

@@ -110,6 +110,13 @@ def test_a_seg_refers_to_its_slices(tmp_path):
     np.testing.assert_array_equal(found, list(drawn().values()))
 
 
+def test_a_patients_name_is_not_printed(tmp_path, recwarn):
+    save_dicom(scan := tmp_path / "ct", noise(SHAPE), PatientName="ANON7")
+    io.write_segments(segments(scan), tmp_path / "a.dcm", scan=scan)
+    assert pydicom.dcmread(tmp_path / "a.dcm").PatientName == "ANON7"
+    assert not [it for it in recwarn if "ANON7" in str(it.message)]
+
+
 @given(seed=st.integers(0, 99))
 def test_contours_enclose_exactly_the_masks_voxels(tmp_path_factory, seed):
     folder = tmp_path_factory.mktemp("rt")

@@ -8,6 +8,7 @@ from asmfw.conformance import check
 from asmfw.conformance.spec import SPECS, interface_spec, read_spec
 from asmfw.plugin.registry import INTERFACES
 from tests.conformance.broken.common import BROKEN
+from tests.conformance.broken.initializer import FindsAtSecondSight, NeverBelieves, NeverFinds
 
 for interface in INTERFACES:
     importlib.import_module(f"tests.conformance.broken.{interface}")
@@ -29,6 +30,11 @@ def test_a_broken_plugin_fails(requirement):
         assert not outcome.passed, str(outcome)
         # It must fail for the reason meant, and not because it crashes.
         assert error in outcome.finding if error else outcome.error is None, str(outcome)
+
+
+@pytest.mark.parametrize("plugin", [NeverFinds, NeverBelieves, FindsAtSecondSight])
+def test_absence_must_be_told_rightly_both_ways(plugin):
+    assert [(it.passed, it.measured) for it in check(plugin, only=["I13"])] == [(False, 2)]
 
 
 def test_no_broken_plugin_outlives_its_requirement():

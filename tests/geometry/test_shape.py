@@ -100,3 +100,10 @@ def test_close_clicks_each_get_a_landmark():
 def test_a_grid_round_points_holds_them():
     points = np.random.default_rng(1).normal(0, 30, (20, 3))
     assert Grid.around(points, 7.0).contains(points).all()
+
+
+def test_the_gap_between_two_parts_is_not_part_of_the_radius():
+    left, right = (ellipsoid(centre=(x, 0, 0)) for x in (-50, 50))
+    faces = np.r_[left.topology.faces, right.topology.faces + len(left.points)]
+    pair = asmfw.Shape(np.r_[left.points, right.points], asmfw.Surface(faces))
+    assert pair.radius == pytest.approx(10, rel=1e-3)

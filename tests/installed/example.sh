@@ -36,7 +36,7 @@ with open("cohort.csv", "w") as manifest:
         asmfw.write_volume(case.image, image)
         asmfw.write_mask(case.label, label)
         # Another program's map, in bytes, which also finds a slab that is no kidney.
-        found = 255 * case.read_label().mask_on(case.image.grid).smoothed(2.0).array
+        found = 255 * case.read_label().padded(4).smoothed(2.0).resampled(case.image.grid).array
         found[:2] = 255
         asmfw.write_volume(asmfw.Volume(found.astype("u1"), case.image.grid), f"map_{image}")
         print(case.id, image, label, *case.seed, sep=",", file=manifest)

@@ -37,9 +37,20 @@ def test_it_beats_the_classical_search_and_knows_how_well(model, classic_model, 
     overlap = asmfw.dice(result.mask, label)
     assert overlap > max(0.96, asmfw.dice(classic_model.segment_case(unseen).mask, label))
     assert result.status == "ok"
-    assert result.measures["quality"] == pytest.approx(overlap, abs=0.04)
+    assert result.measures["quality"] == pytest.approx(overlap, abs=0.01)
     misses = asmfw.isosurface(asmfw.smooth_field(label)).distance_to(result.shape.points)
     assert 0.4 < result.uncertainty.mean() / misses.mean() < 2.5
+
+
+def test_the_predicted_dice_falls_with_the_true_one(model, unseen):
+    noise, pairs = np.random.default_rng(0).normal(size=unseen.image.grid.shape), []
+    for level in (0, 150, 300):
+        scan = Volume(unseen.image.array + level * noise, unseen.image.grid)
+        result = model.segment(scan, seed=unseen.seed)
+        pairs.append((result.measures["quality"], asmfw.dice(result.mask, unseen.read_label())))
+    assert (np.diff(pairs, axis=0) < 0).all()
+    predicted_fall, true_fall = np.subtract(pairs[0], pairs[-1])
+    assert 1 / 3 < predicted_fall / true_fall < 3
 
 
 def test_neither_a_click_nor_the_voxel_order_matters(model, unseen):

@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import asmfw
 from asmfw import InputError, Volume
+from asmfw.model.fitting import crop_round
 from tests.solids import reordered
 
 
@@ -74,6 +75,10 @@ def test_nan_voxels_do_not_spread(classic_model, unseen, result):
     voxels[::9, ::9, ::9] = np.nan
     other = classic_model.segment(Volume(voxels, unseen.image.grid), seed=unseen.seed)
     assert asmfw.dice(other.mask, result.mask) > 0.97
+    # Reading has already cleaned that scan, so the crop is tried by itself.
+    assert np.isfinite(
+        crop_round(Volume(voxels, unseen.image.grid), other.shape.points).array
+    ).all()
 
 
 def test_the_label_is_never_opened(classic_model, unseen, result):

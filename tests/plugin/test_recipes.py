@@ -125,3 +125,8 @@ def test_transforms_and_quality_can_be_set():
     assert load_recipe("organ", {"transforms": "", "quality": "rules"}).transforms == ()
     with pytest.raises(InputError, match="random-outline works only on rings"):
         load_recipe("organ", {"transforms": "random-outline"})
+
+
+def test_a_plugin_for_closed_shapes_is_refused_for_a_tube():
+    with pytest.raises(InputError, match="pca-gp"):
+        load_recipe("debruijne", {"shape": "pca-gp"})

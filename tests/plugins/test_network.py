@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 
+from asmfw_plugins import _network
 from asmfw_plugins._network import packed, predict, sigmoid, train
 
 
 def test_it_learns_a_known_probability():
     rng = np.random.default_rng(0)
-    features = rng.uniform(-2, 2, (40_000, 3)).astype(np.float32) + np.float32([0, 0, 1])
-    truth = sigmoid(2 * features[:, :1] * features[:, 1:2])
+    # Off centre and of unequal spread, so that a wrong standardisation shows.
+    centre, spread = np.float32([1.5, -2, 1]), np.float32([1, 0.4, 1])
+    plain = rng.uniform(-2, 2, (40_000, 3)).astype(np.float32)
+    features, truth = centre + spread * plain, sigmoid(2 * plain[:, :1] * plain[:, 1:2] + 1)
     drawn = (rng.random(truth.shape) < truth).astype(np.float32)
     state = train(
         packed(features),
@@ -17,9 +20,34 @@ def test_it_learns_a_known_probability():
         epochs=12,
         rng=rng,
     )
-    assert (
-        np.abs(sigmoid(predict(state, features)) - truth).mean() < 0.04
-    )  # Guessing a half gives 0.3.
+    error = np.abs(sigmoid(predict(state, features)) - truth).mean()
+    assert error < 0.025  # A constant misses by 0.3.
+
+
+def test_its_slopes_are_those_of_the_loss(monkeypatch):
+    seen, sizes = [], [2, 4, 3, 1]
+
+    def record(parameters, slopes, *_):
+        seen.append((parameters.astype(float), slopes.copy()))
+        parameters += np.float32(0.01)
+
+    def loss(parameters):
+        values = np.zeros(2)  # Equal rows, standardised.
+        for weights, bias in _network._layers(parameters, sizes):
+            values = np.maximum(outputs := values @ weights + bias, 0)
+        return _network.BATCH * (outputs[0] - 3) ** 2 / 2
+
+    monkeypatch.setattr(_network, "_adam", record)
+    rows, rng = np.ones((10, 2), np.int8), np.random.default_rng(0)
+    train(rows, np.full((10, 1), 3.0), np.subtract, widths=sizes[1:], epochs=1, rng=rng)
+    parameters, slopes = seen[5]
+    steps = 1e-6 * np.eye(len(parameters))
+    expected = [(loss(parameters + it) - loss(parameters - it)) / 2e-6 for it in steps]
+    assert slopes == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+
+def test_a_feature_out_of_range_saturates():
+    assert packed(np.array([-100, -0.5, 4.5])).tolist() == [-127, -16, 127]
 
 
 def test_prediction_is_the_plain_formula_in_any_number_of_blocks():

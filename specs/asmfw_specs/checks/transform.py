@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from asmfw.geometry.surface import Surface
 from asmfw.geometry.volume import Volume
@@ -56,6 +57,14 @@ def integer_greys(trial: TransformTrial) -> float:
 def size_spread(trial: TransformTrial) -> float:
     """The standard deviation of the logarithm of the radius, over 100 copies."""
     return float(np.log([case.shape.radius for case in _copies(trial, 100)]).std())
+
+
+def turn_spread(trial: TransformTrial) -> float:
+    """The RMS turn about each axis in radians, over 100 copies."""
+    own, *copies = (
+        it.shape.points - it.shape.centroid for it in (trial.task, *_copies(trial, 100))
+    )
+    return rms([Rotation.align_vectors(it, own)[0].as_rotvec() for it in copies])
 
 
 def landmarks_moved(trial: TransformTrial) -> float:

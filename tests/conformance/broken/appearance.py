@@ -111,7 +111,15 @@ class ForgetsOnUpdate(QDA):
 
 @breaks("A16")
 class IgnoresTheStart(Mahalanobis):
+    """Neither asking for copies nor keeping the start in a sample is learning from it."""
+
     capabilities = frozenset({"cascade"})
+
+    def wanted_examples(self):
+        return 10
+
+    def sample(self, example, rng):
+        return {**super().sample(example, rng), "start": example.start.points}
 
 
 @breaks("A17")

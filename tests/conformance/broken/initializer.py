@@ -77,6 +77,26 @@ class AlwaysFinds(Seed):
         return super().start(state, scan, model, Prompt(scan.grid.centre))
 
 
+class NeverFinds(AlwaysFinds):
+    def start(self, state, scan, model, prompt):
+        return None
+
+
+class NeverBelieves(AlwaysFinds):
+    def start(self, state, scan, model, prompt):
+        shape = super().start(state, scan, model, prompt).shape
+        return FitState(shape, confidence=np.zeros(len(shape.points)))
+
+
+class FindsAtSecondSight(AlwaysFinds):
+    def start(self, state, scan, model, prompt):
+        kind = AlwaysFinds if np.max(scan.array) > 60 else NeverBelieves
+        return kind().start(state, scan, model, prompt)
+
+    def alternatives(self, state, scan, model, prompt):
+        yield super().start(state, scan, model, prompt)
+
+
 @breaks("I14")
 class LearnsNothing(Seed):
     capabilities = frozenset({"trained"})

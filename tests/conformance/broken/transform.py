@@ -88,3 +88,9 @@ class SpreadsInMillimetres(RandomOutline):
 class IgnoresItsParameters(RandomPose):
     def apply(self, case, rng):
         return RandomPose().apply(case, rng)
+
+
+@breaks("random-pose-3")
+class NeverTurns(RandomPose):
+    def apply(self, case, rng):
+        return RandomPose(**dict(self) | {"turn": 0}).apply(case, rng)

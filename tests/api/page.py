@@ -70,6 +70,8 @@ def signature(name):
     is_abstract = inspect.isabstract(thing) or getattr(thing, "_is_protocol", False)
     if name in VALUES or is_abstract or not (inspect.isfunction(thing) or is_made):
         return name
+    if hasattr(thing, "model_rebuild"):  # Until its first use, a plugin has only **parameters.
+        thing.model_rebuild()
     found = inspect.signature(thing)
     parameters = [it.replace(annotation=it.empty) for it in found.parameters.values()]
     text = str(found.replace(parameters=parameters, return_annotation=found.empty))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from asmfw import Correspondence, Grid, Rings, Volume
+from asmfw import Correspondence, Grid, Rings, Volume, isosurface, smooth_field
 from asmfw_plugins.correspondence.mdl_thodberg import MDLThodberg
 from asmfw_plugins.correspondence.registration_cssd import RegistrationCSSD
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
@@ -129,6 +129,7 @@ class Convex(SliceLandmarks):
                 centres = grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1))
                 hull = Volume(Delaunay(inside[::7]).find_simplex(centres) >= 0, grid)
                 self.mask = lambda: hull
+                self.surface = lambda: isosurface(smooth_field(hull))
 
         return RegistrationCSSD(landmarks=200, iterations=1).fit(map(Hull, labels), map, rng)
 

@@ -15,6 +15,7 @@ from .batch.cohort import segment_cohort as segment_cohort
 from .batch.sides import segment_sides as segment_sides
 from .cohort import Case as Case
 from .cohort import Cohort as Cohort
+from .cohort.structures import Structure as Structure
 from .compiling import compiled as compiled
 from .compiling import kernel as kernel
 from .errors import Aborted as Aborted
@@ -91,6 +92,11 @@ from .plugin.interfaces import Transform as Transform
 from .plugin.recipe import Recipe as Recipe
 from .plugin.recipe_file import load_recipe as load_recipe
 from .plugin.registry import register as register
+from .plugin.segmenter import IGNORED as IGNORED
+from .plugin.segmenter import Prediction as Prediction
+from .plugin.segmenter import Segmenter as Segmenter
+from .plugin.segmenter import TrainingScan as TrainingScan
+from .plugin.segmenter import TrainingSet as TrainingSet
 from .plugin.stage import ASMStage as ASMStage
 from .plugin.stage import Stage as Stage
 from .plugin.stage import pyramid as pyramid

@@ -5,6 +5,7 @@ from asmfw.errors import InputError
 MAX_VOXELS = 2**31
 """In one volume: 1024 x 1024 x 2048."""
 MAX_VOLUME_BYTES = 2**33
+MAX_STRUCTURES = 200
 MAX_LANDMARKS = 200_000
 MAX_ARCHIVE_BYTES = 2**33
 """The unpacked size of a model file or a downloaded data set."""

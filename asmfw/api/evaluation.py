@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from asmfw import io
+from asmfw.api.training import chosen_recipe, open_training
 from asmfw.batch.records import mark_labels
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
@@ -21,7 +22,7 @@ from asmfw.io.ownership import writing
 from asmfw.io.sources import PathLike
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.run import Observer
-from asmfw.plugin.recipe_file import RecipeSource, load_recipe
+from asmfw.plugin.recipe_file import RecipeSource
 from asmfw.report.evaluation import write_evaluation_report
 from asmfw.report.pictures import Picture, case_picture
 
@@ -34,7 +35,12 @@ TABLES = {
 
 
 class Evaluation(Tables):
-    """The tables that :func:`evaluate` gives."""
+    """The tables that :func:`evaluate` gives.
+
+    Examples
+    --------
+    >>> asmfw.evaluate(cases, recipe, test=[case]).save("evaluation")
+    """
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write the tables as CSV, and report.html.
@@ -63,8 +69,11 @@ def writing_evaluation(
 
 def evaluate(
     cohort: Any,
-    recipes: RecipeSource | Sequence[RecipeSource] = "organ",
+    recipes: RecipeSource | Sequence[RecipeSource] | None = None,
     *,
+    structures: Any = None,
+    unlabelled: Any = None,
+    minutes: float | None = None,
     settings: Mapping[str, Any] | None = None,
     folds: int | Literal["loo"] = 5,
     test: Any = None,
@@ -82,10 +91,22 @@ def evaluate(
 
     `seed_jitter` scatters the test seeds by these standard deviations in mm; ``seeds=False``
     withholds them. Without images, it is the correspondence methods that are compared.
-    With a folder for `checkpoints`, a call that was stopped goes on when it is made again.
+    The other arguments are as in :func:`train`. No fold learns from an unlabelled scan of a
+    subject that it tests.
+
+    Examples
+    --------
+    >>> scores = asmfw.evaluate(cases, recipe, test=[case])
+    >>> scores.summary[0]["cases"], scores.cases[0]["dice"] > 0.8
+    (1, True)
     """
     listed: Any = recipes if isinstance(recipes, list | tuple) else [recipes]
-    chosen = [load_recipe(recipe, settings) for recipe in listed]
+    chosen = [chosen_recipe(recipe, settings, structures, None) for recipe in listed]
+    learner = next((it for it in chosen if it.segmenter), chosen[0])
+    chosen = [
+        chosen_recipe(it, None, structures, minutes) if it.segmenter or it is learner else it
+        for it in chosen
+    ]
     names = [recipe.name for recipe in chosen]
     for n, name in enumerate(names):
         if name in names[:n]:
@@ -93,14 +114,15 @@ def evaluate(
     jitter = None if seed_jitter is None else tuple(map(float, seed_jitter))
     if jitter is not None and (len(jitter) != 3 or not np.min(jitter) >= 0):
         raise InputError("the seed jitter is three standard deviations in mm, none negative.")
-    cases = Cohort.open(cohort, value=value, needs=("label",))
+    cases, others = open_training(cohort, learner, value, unlabelled, structures)
     required = ("label",) if cases[0].image is None else ("image", "label")
     held = None if test is None else Cohort.open(test, value=value, needs=required)
     splits = make_splits(
         cases, folds=folds, test=held, train_sizes=train_sizes, random_state=random_state
     )
-    plan = Evaluate(splits, chosen, jitter, random_state, _draw if pictures else None, seeds)
-    mark_labels([*cases, *(held or ())])
+    draw = _draw if pictures else None
+    plan = Evaluate(splits, chosen, jitter, random_state, draw, seeds, structures, others)
+    mark_labels(held or ())
     with checkpointing(checkpoints) as records:
         tables = plan.observe(progress).update(workers, records=records)
     drawn = [Picture.from_bytes(it) if it else None for it in tables.pictures]

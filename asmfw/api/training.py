@@ -1,24 +1,37 @@
 """Training and updating a model in one call."""
 
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from asmfw import io
 from asmfw.batch.records import mark_labels
+from asmfw.cohort.case import Case
+from asmfw.cohort.checks import file_problems, report
 from asmfw.cohort.cohort import Cohort
-from asmfw.errors import expect
+from asmfw.errors import InputError, expect
 from asmfw.io.checkpoints import Checkpoints, checkpointing
-from asmfw.io.sources import PathLike
-from asmfw.model.model import Model
+from asmfw.io.sources import MESH_SUFFIXES, PathLike, is_path, suffix_of
+from asmfw.model.model import CompositeModel, Model
 from asmfw.parallel.run import Observer
-from asmfw.pipeline.filters import training_pipeline
+from asmfw.pipeline.filter import Filter
+from asmfw.pipeline.structures import LearnStructures, pipeline_for
 from asmfw.pipeline.updating import Update
+from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe
+
+_LABELS_LOOKED_AT = 12
 
 
 def train(
     cohort: Any,
-    recipe: RecipeSource = "organ",
+    recipe: RecipeSource | None = None,
     *,
+    structures: Any = None,
+    unlabelled: Any = None,
+    minutes: float | None = None,
     settings: Mapping[str, Any] | None = None,
     value: str | int | None = None,
     random_state: int = 0,
@@ -26,17 +39,44 @@ def train(
     workers: Any = None,
     progress: Observer | None = None,
 ) -> Model:
-    """Learn a model from a manifest, a folder, a store or a list of :class:`Case`.
+    """Learn a model from labelled scans, or from labels alone.
 
-    `settings` override the recipe, as in ``{"appearance.length": 9}``. `value` is the label value
-    for rows that name none. `workers` is a number of threads, or a ``distributed.Client``.
-    With a folder for `checkpoints`, a call that was stopped goes on when it is made again.
+    Parameters
+    ----------
+    cohort : path or sequence of Case
+        A manifest, a folder, a store or a list of cases.
+    recipe : str, path or Recipe, optional
+        By default "organ", or "anatomy" with `structures`.
+    structures : str, list or dict, optional
+        "all", or names and label values as in "rv=1,lv=3" or ``{"rv": 1, "lv": 3}``.
+    unlabelled : path or sequence of Case, optional
+        Further scans to learn from. Their labels are never opened.
+    minutes : float, optional
+        A segmenter's training effort, as minutes on two recent cores.
+    settings : dict, optional
+        Override the recipe, as in ``{"appearance.length": 9}``.
+    value : int or str, optional
+        The label value of the one structure, for rows that name none.
+    random_state : int
+        Seeds every random choice.
+    checkpoints : path, optional
+        A folder. A call that was stopped goes on when it is made again.
+    workers : int or distributed.Client, optional
+        A number of threads, or a cluster.
+    progress : callable, optional
+        Is told of each step.
+
+    Examples
+    --------
+    >>> asmfw.train(cases, recipe)
+    <Model spiegel-cssd: 4 cases, 300 landmarks, 3 modes>
     """
-    chosen = load_recipe(recipe, settings)
-    cases = Cohort.open(cohort, value=value, needs=("label",))
-    mark_labels(cases)
+    chosen = chosen_recipe(recipe, settings, structures, minutes)
+    cases, others = open_training(cohort, chosen, value, unlabelled, structures)
+    if structures is None:
+        _say_if_merged(cases)
+    pipeline = pipeline_for(cases, chosen, structures, others, random_state)
     with checkpointing(checkpoints) as records:
-        pipeline = training_pipeline(cases, chosen, random_state)
         return pipeline.observe(progress).update(workers, records=records)
 
 
@@ -45,16 +85,77 @@ def update(
     cohort: Any,
     *,
     value: str | int | None = None,
+    unlabelled: Any = None,
     checkpoints: PathLike | Checkpoints | None = None,
     workers: Any = None,
     progress: Observer | None = None,
 ) -> Model:
-    """Add cases to a model whose plugins are incremental. The old scans are not needed.
+    """Add cases to a model, starting from what it knows. The old scans are not needed.
 
     The other arguments are as in :func:`train`.
+
+    Examples
+    --------
+    >>> len(asmfw.update(model, [case]).training)
+    5
     """
     expect(model, Model)
-    cases = Cohort.open(cohort, value=value, needs=("label",))
-    mark_labels(cases)
+    cases, others = open_training(cohort, model.recipe, value, unlabelled, None)
+    step: Filter[Model] = Update(model, cases)
+    if isinstance(model, CompositeModel):
+        step = LearnStructures(cases, model.recipe, model.structures, others, 0, model.contents)
     with checkpointing(checkpoints) as records:
-        return Update(model, cases).observe(progress).update(workers, records=records)
+        return step.observe(progress).update(workers, records=records)
+
+
+def chosen_recipe(
+    recipe: RecipeSource | None,
+    settings: Mapping[str, Any] | None,
+    structures: Any,
+    minutes: float | None,
+) -> Recipe:
+    chosen = load_recipe(recipe or ("organ" if structures is None else "anatomy"), settings)
+    if minutes is not None and chosen.segmenter is None:
+        raise InputError(f"the recipe {chosen.name} takes no minutes. They set anatomy's effort.")
+    return chosen if minutes is None else load_recipe(chosen, {"segmenter.minutes": minutes})
+
+
+def open_training(
+    cohort: Any, recipe: Recipe | None, value: Any, unlabelled: Any, structures: Any
+) -> tuple[Cohort, list[Case]]:
+    """The labelled cases, and the unlabelled: those so given, and the rows without a label."""
+    if structures is not None and value is not None:
+        raise InputError("give the structures or one value, not both.")
+    if not (recipe and recipe.segmenter and recipe.segmenter.can("semi-supervised")):
+        if unlabelled is not None:
+            raise InputError(
+                "this recipe learns only from labels. For unlabelled scans, use anatomy."
+            )
+        cases = Cohort.open(cohort, value=value, needs=("label",))
+        mark_labels(cases)
+        return cases, []
+    listed = Cohort.open(cohort, value=value, needs=())
+    rows = [n for n, case in enumerate(listed) if case.label is not None]
+    cases = Cohort.open(listed.select(rows) if rows else listed, needs=("label",))
+    others = [case for case in listed if case.label is None]
+    others += [] if unlabelled is None else Cohort.open(unlabelled, needs=("image",))
+    report(list(file_problems(others, ("image",), check_files=True)) if others else [])
+    seen = {(case.image, case.series) for case in cases if is_path(case.image)}
+    others = [it for it in others if not (is_path(it.image) and (it.image, it.series) in seen)]
+    mark_labels(cases)
+    return cases, [replace(case, label=None, contours=None, points=None) for case in others]
+
+
+def _say_if_merged(cases: Sequence[Case]) -> None:
+    unset = [case for case in cases if case.value is None]
+    for case in unset[:: len(unset) // _LABELS_LOOKED_AT + 1]:
+        if is_path(case.label) and suffix_of(case.label) in MESH_SUFFIXES:
+            continue
+        with suppress(InputError):  # Training names a bad file better.
+            if len(names := io.list_structures(case.label)) > 1:
+                logging.getLogger("asmfw").warning(
+                    "Merged %s into one structure. To keep them apart, add --structures all; "
+                    "to take one, add --value.",
+                    ", ".join(names),
+                )
+                return

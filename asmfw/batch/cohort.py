@@ -10,7 +10,7 @@ from asmfw.batch.job import AnotherScan, Row, SegmentJob
 from asmfw.batch.outputs import Formats
 from asmfw.batch.records import OTHER_SCAN, mark_labels, recorded_ids
 from asmfw.batch.sides import require_search
-from asmfw.batch.summaries import MESHES, REPORT, RESULTS, Summaries
+from asmfw.batch.summaries import REPORT, RESULTS, Summaries, mesh_table
 from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
@@ -65,7 +65,7 @@ def segment_cohort(
     Returns
     -------
     list of dict
-        This cohort's rows of results.csv.
+        This cohort's rows of results.csv: one for each case, or each case and structure.
     """
     if sides not in (None, "both"):
         raise InputError(f"sides is {sides!r}. Give 'both', or leave it out.")
@@ -93,8 +93,8 @@ def segment_cohort(
         require_search(model)
     folder = results_folder(output)
     job = SegmentJob.of(model, folder, formats, both_sides=bool(sides), overwrite=overwrite)
-    names = [name for case in cases for id in job.ids(case) for name in formats.names(id)]
-    names += [RESULTS, REPORT, MESHES] if mesh else [RESULTS, REPORT]
+    names = [name for case in cases for id in job.ids(case) for name in job.formats.names(id)]
+    names += [RESULTS, REPORT, *(mesh_table(it) for it in job.formats.infixes if mesh)]
     labels = mark_labels(cases)  # These may be our masks, which are then kept.
     folder.check_writable(names, [path for path in inputs if path not in labels])
     if is_store(output):

@@ -1,6 +1,7 @@
 """What a worker does with one row: all of the reading and writing, and the picture."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
@@ -11,16 +12,19 @@ from asmfw.batch.measuring import as_result
 from asmfw.batch.records import Record, Slot, alike
 from asmfw.batch.sides import SIDES, segment_sides
 from asmfw.cohort.case import Case
+from asmfw.cohort.structures import Structure
 from asmfw.fingerprint import fingerprint
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import Folder
 from asmfw.io.ownership import origin_of, refusal
-from asmfw.model.model import Model
+from asmfw.model.model import CompositeModel, Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.failures import reason_for
 
 Row = dict[str, Any]
 COLUMNS = ("id", "status", "volume_ml", "seconds", "message")
+_MEMBERS, _MESHLESS = "structures", "without_mesh"
+_NO_MESH = "It has no mesh, as the model's landmarks do not fit it."
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,14 @@ class SegmentJob:
         overwrite: bool,
     ) -> "SegmentJob":
         # The table beside a model may change or be left behind, and no result depends on it.
-        cases = [(case.shape, case.mirror) for case in model.training]
-        key = fingerprint([metadata.version("asmfw"), replace(model, training=()), cases])
-        labels = frozenset(case.label_digest for case in model.training)
+        training = [case for it in model.members.values() for case in it.training]
+        learned: list[Any] = [replace(it, training=()) for it in model.members.values()]
+        if isinstance(model, CompositeModel):
+            learned.append(replace(model.contents, members={}))
+            formats = replace(formats, structures=model.structures)
+        cases = [(case.shape, case.mirror) for case in training]
+        key = fingerprint([metadata.version("asmfw"), *learned, cases])
+        labels = frozenset(case.label_digest for case in training)
         return cls(model, key, folder, formats, both_sides, overwrite, labels)
 
     def __call__(self, case: Case) -> list[Row]:
@@ -132,6 +141,12 @@ class SegmentJob:
         try:
             files, picture = self.formats.encode(slot.id, result, case), _picture(result)
             row = _row(slot.id, result, round(seconds + time.perf_counter() - start, 3))
+            if result.members and self.formats.mesh:
+                names = self.formats.names(slot.id)[1:]
+                row[_MESHLESS] = [name for name in names if name not in files]
+                for name, own in zip(names, row[_MEMBERS], strict=True):
+                    if own["volume_ml"] and name not in files:
+                        own["message"] = f"{own['message']} {_NO_MESH}".strip()
             slot.commit(slot.prepare(replace(new, row=row), result, files), files, picture)
             return row
         except Exception as error:
@@ -165,8 +180,9 @@ class SegmentJob:
         if mask not in (*whole, *edited):  # A crash came before it was written, or cut it short.
             return None
         if is_current and whole == present.keys() and not record.measured:
-            is_complete = new is None or whole >= set(self.formats.names(slot.id))
-            return record.row if is_complete else None
+            wanted, *meshes = self.formats.names(slot.id)
+            meshes = [it for it in meshes if it not in record.row.get(_MESHLESS, ())]
+            return record.row if new is None or whole >= {wanted, *meshes} else None
 
         label = next((name for name, it in present.items() if slot.is_label(name, it)), None)
         may_replace = bool(new and self.overwrite)
@@ -198,7 +214,7 @@ class SegmentJob:
         if record.measured.startswith(measured):
             return record.row
         scan = None if new is None else case.read_image()
-        mask = outputs.read_mask(self.folder, name, content, scan)
+        mask = outputs.read_labels(self.folder, name, content, scan, self.formats.structures)
         if new is not None and scan is not None:
             if new.scan != record.scan and not alike(mask.grid, scan.grid):
                 raise refusal(self.folder / name, "it does not lie on this scan")
@@ -215,12 +231,37 @@ def blank_row(id: str, status: str, message: str) -> Row:
     return dict.fromkeys(COLUMNS) | {"id": id, "status": status, "message": message}
 
 
+def rows_by_structure(row: Row, structures: Sequence[Structure]) -> list[Row]:
+    """A result's rows of results.csv. What befell its file is said in each."""
+    members = row.get(_MEMBERS) or [
+        blank_row(row["id"], "absent", "") | {"structure": it.name} for it in structures
+    ]
+    note, status = row["message"].removeprefix(row.get("own_message", "")), row["status"]
+    common = {"status": status} if status in ("failed", "pending") or "changed" in note else {}
+    return [
+        {"id": row["id"], "structure": own["structure"]}
+        | own
+        | common
+        | {"message": f"{own['message']} {note.strip()}".strip()}
+        for own in members
+    ] or [row]
+
+
 def _row(id: str, result: Segmentation, seconds: float | None) -> Row:
     measures = {name: float(f"{value:.7g}") for name, value in result.measures.items()}
-    return blank_row(id, result.status, result.message) | measures | {"seconds": seconds}
+    row = blank_row(id, result.status, result.message) | measures | {"seconds": seconds}
+    if result.members:
+        own = [
+            _row(id, own, seconds) | {"structure": it.name} for it, own in result.members.items()
+        ]
+        row |= {_MEMBERS: own, "own_message": result.message}
+    return row
 
 
 def _picture(result: Segmentation) -> bytes:
+    """With several structures, a line of hex digits for each."""
     from asmfw.report.pictures import case_picture
 
+    if result.members:
+        return "\n".join(_picture(it).hex() for it in result.members.values()).encode()
     return picture.to_bytes() if (picture := case_picture(result)) else b""

@@ -4,7 +4,9 @@ import gzip
 import hashlib
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,7 +14,10 @@ import numpy as np
 
 from asmfw import io
 from asmfw.cohort.case import Case
+from asmfw.cohort.structures import Structure
 from asmfw.errors import InputError
+from asmfw.geometry.overlap import painted, values_on
+from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.io import stored_volumes
 from asmfw.io.digests import digest_of
@@ -38,9 +43,17 @@ class Formats:
     format: SegmentFormat | None = None
     """What a mask that ends in a plain ``.dcm`` is."""
 
+    structures: tuple[Structure, ...] = ()
+    """If the model names them."""
+
     def names(self, id: str) -> list[str]:
         """The mask's comes first."""
-        return [id + suffix for suffix in (self.mask, self.mesh) if suffix]
+        return [id + self.mask, *(id + it + self.mesh for it in self.infixes if self.mesh)]
+
+    @property
+    def infixes(self) -> list[str]:
+        """What tells the files of a result's structures apart."""
+        return [f".{it.file_name}" for it in self.structures] or [""]
 
     def check(self, case: Case) -> None:
         """Refuse, before any work, a scan that a mask of this format could not refer to."""
@@ -49,46 +62,63 @@ class Formats:
 
     def encode(self, id: str, result: Segmentation, case: Case) -> dict[str, Content]:
         def save(path: Path) -> None:
-            if is_mesh(path.name) and result.shape is not None:
-                io.write_mesh(path, *result.shape.mesh)
-            elif kind := segment_format(path, self.format):
+            if kind := segment_format(path, self.format):
                 is_name = any(map(str.isalpha, case.value or ""))
-                segment = io.Segment(str(case.value) if is_name else self.structure, result.mask)
+                segments = result.segments(str(case.value) if is_name else self.structure)
                 scan = None if kind == "seg.nrrd" else case.image
-                io.write_segments(
-                    [segment], path, scan=scan, series=case.series, format=self.format
-                )
+                io.write_segments(segments, path, scan=scan, series=case.series, format=self.format)
             else:
                 result.save(path)
 
-        def content(name: str) -> Content:
-            if is_store(name) and result.patch is not None:
-                return stored_volumes.encode_mask(result.patch, result.grid)
-            return bytes_of(name, save)
+        if result.patch is None:
+            return {}
+        mask, *meshes = self.names(id)
+        stored = is_store(mask) and stored_volumes.encode_mask(result.patch, result.grid)
+        files: dict[str, Content] = {mask: stored or bytes_of(mask, save)}
+        for name, own in zip(meshes, result.members.values() or [result], strict=False):
+            if own.shape is not None:
+                files[name] = bytes_of(name, partial(_write_shape, own.shape))
+        return files
 
-        return {name: content(name) for name in self.names(id) if result.status != "absent"}
+
+def _write_shape(shape: Shape, path: Path) -> None:
+    io.write_mesh(path, *shape.mesh)
 
 
 def is_mesh(name: str) -> bool:
     return suffix_of(name) in MESH_SUFFIXES
 
 
-def read_mask(folder: Folder, name: str, content: Content, scan: Volume | None) -> Volume:
-    """True wherever the file, which another program may have saved, is not zero."""
+def read_labels(
+    folder: Folder,
+    name: str,
+    content: Content,
+    scan: Volume | None,
+    structures: Sequence[Structure] = (),
+) -> Volume:
+    """A file that another program may have saved: the `structures`' label map, or else a mask."""
     if isinstance(content, dict):
         grid = stored_volumes.StoredVolume(folder, name, "").open().grid
-        return Volume(_stored_voxels(content, grid.shape) != 0, grid)
-    with file_of(name, content) as path:
-        try:
-            if segment_format(name):  # These keep only the block that is drawn.
-                mask = open_label(path, scan=scan).as_map()
-                if scan is not None and scan.grid.offset_of(mask.grid) is not None:
-                    mask = mask.mask_on(scan.grid)
-            else:
-                mask = io.read_volume(path)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), str(folder / name))) from None
-    return Volume(np.asarray(mask.array) != 0, mask.grid)
+        labels = Volume(_stored_voxels(content, grid.shape), grid)
+    else:
+        with file_of(name, content) as path:
+            try:
+                labels = _read_file(path, scan, structures)
+            except InputError as error:
+                raise InputError(str(error).replace(str(path), str(folder / name))) from None
+    return labels if structures else Volume(np.asarray(labels.array) != 0, labels.grid)
+
+
+def _read_file(path: Path, scan: Volume | None, structures: Sequence[Structure]) -> Volume:
+    if not segment_format(path):
+        return io.read_volume(path)
+    label = open_label(path, scan=scan)
+    masks = {it.values[0]: label.part(it.name) for it in structures}
+    block = painted(masks) if masks else label.mask(allow_empty=True)
+    # These formats keep only the block that is drawn.
+    if scan is not None and scan.grid.offset_of(block.grid) is not None:
+        return values_on(block, scan.grid)
+    return block
 
 
 def _stored_voxels(files: dict[str, bytes], shape: tuple[int, ...]) -> np.ndarray:

@@ -157,7 +157,7 @@ class Slot:
         is_other_model = earlier.scan == new.scan and earlier.model != new.model
         if earlier.scan and not (is_other_model and earlier.row.get("status") == "ok"):
             return
-        mask = outputs.read_mask(self.folder, name, old, None)
+        mask = outputs.read_labels(self.folder, name, old, None)
         overlap = 0.0 if result.patch is None else dice(result.patch, mask)
         if not earlier.scan and (overlap < _SAME_SCAN_DICE or not alike(mask.grid, result.grid)):
             raise refusal(

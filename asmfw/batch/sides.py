@@ -8,7 +8,7 @@ from asmfw.errors import InputError, expect
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.io.volumes import as_volume
-from asmfw.model.model import Model
+from asmfw.model.model import CompositeModel, Model
 from asmfw.model.segmentation import Segmentation
 
 SIDES = {"left": True, "right": False}
@@ -16,6 +16,11 @@ SIDES = {"left": True, "right": False}
 
 
 def require_search(model: Model) -> None:
+    if isinstance(model, CompositeModel):
+        raise InputError(
+            "a model of named structures finds them all at once, so it takes no `sides`. "
+            "Train it with the left and the right organ as two structures."
+        )
     if not any(it.accepts(Prompt()) for it in model.require_appearance().initializers):
         raise InputError(
             "this model cannot find a structure without a prompt, so it cannot do both sides at "

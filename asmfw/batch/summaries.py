@@ -4,17 +4,22 @@ from collections.abc import Container, Iterable, Mapping
 from functools import partial
 
 from asmfw.batch import outputs
-from asmfw.batch.job import COLUMNS, Row, SegmentJob, blank_row
+from asmfw.batch.job import COLUMNS, Row, SegmentJob, blank_row, rows_by_structure
 from asmfw.batch.records import Record, Slot
 from asmfw.batch.sides import SIDES
 from asmfw.cohort.case import Case
+from asmfw.errors import InputError
 from asmfw.io.folder import Folder, bytes_of
 from asmfw.io.ownership import Ownership
-from asmfw.io.results_table import ResultsTable
+from asmfw.io.results_table import ResultsTable, key_of
 from asmfw.report.drawing import Picture
 
-RESULTS, REPORT, MESHES = "results.csv", "report.html", "meshes.csv"
+RESULTS, REPORT = "results.csv", "report.html"
 _YES = ("yes", "y", "true", "1", "x")
+
+
+def mesh_table(infix: str) -> str:
+    return f"meshes{infix}.csv"
 
 
 class Summaries:
@@ -31,29 +36,37 @@ class Summaries:
         def record(row: Row) -> Record:
             return Slot(folder, row["id"]).load()[0]
 
+        columns = ("id", "structure", *COLUMNS[1:]) if job.formats.structures else COLUMNS
         self._results = ResultsTable(
-            folder, RESULTS, "segment", COLUMNS, overwrite, lambda it: record(it).row, has_mask
+            folder, RESULTS, "segment", columns, overwrite, lambda it: record(it).row, has_mask
         )
-        self._meshes = ResultsTable(
-            folder,
-            MESHES,
-            "segment",
-            ("id", "label", "subject", "mirror"),
-            overwrite,
-            recognise=lambda row: row["label"] in record(row).files,
-        )
+        self._meshes = {
+            infix: ResultsTable(
+                folder,
+                mesh_table(infix),
+                "segment",
+                ("id", "label", "subject", "mirror"),
+                overwrite,
+                recognise=lambda row: row["label"] in record(row).files,
+            )
+            for infix in job.formats.infixes
+        }
         is_ours = partial(_is_cohort_report, folder)
         self._report = Ownership(folder, "folder.segment", overwrite=overwrite, recognise=is_ours)
-        self._rows = {row["id"]: row for row in self._results.rows()}
-        if job.formats.mesh:
-            self._meshes.rows()
+        self._rows = {self._key(row): row for row in self._results.rows()}
+        for table in self._meshes.values() if job.formats.mesh else ():
+            table.rows()
         self._report.check([REPORT])
+        if self._results.has_structures() not in (None, bool(job.formats.structures)):
+            raise InputError(
+                f"{folder}: it holds the results of other structures. Name another folder."
+            )
 
     def accepted(self, covariates: Container[str]) -> frozenset[str]:
         """The ids of the rows with a cell that says "accepted", or a yes in a column so named."""
         return frozenset(
-            id
-            for id, row in self._rows.items()
+            row["id"]
+            for row in self._rows.values()
             for name, cell in row.items()
             if name not in covariates
             and cell.casefold() in ("accepted", *(_YES if name.casefold() == "accepted" else ()))
@@ -65,7 +78,7 @@ class Summaries:
         The ids `anew` are to be another scan's, of which nothing in their rows is true.
         """
         message = "the run has not reached this case. If it was stopped, start it again."
-        if rows := {id: blank_row(id, "pending", message) for id in ids if id in self._rows}:
+        if rows := self._blanked(set(ids), "pending", message):
             self._results.update(rows, {}, anew=anew)
             self._report.remove([REPORT])
 
@@ -75,40 +88,70 @@ class Summaries:
         """`earlier` holds the results of other manifests. Returns the rows of this one."""
         from asmfw.report.cohort import write_cohort_report
 
-        own = {row["id"]: row for _, rows in by_case for row in rows}
-        results = {id: row for id, row in earlier.items() if row} | own
+        structures = self._job.formats.structures
+        lines = [
+            (case, line)
+            for case, rows in by_case
+            for it in rows
+            for line in rows_by_structure(it, structures)
+        ]
+        own = {self._key(line): line for _, line in lines}
+        others = (line for row in earlier.values() if row for line in rows_by_structure(row, ()))
+        results = {self._key(line): line for line in others} | own
         columns = dict.fromkeys(name for row in results.values() for name in row)
         covariates = {
-            row["id"]: _covariates(case, columns) for case, rows in by_case for row in rows
+            self._key(line): ({"subject": case.subject} if structures else {})
+            | _covariates(case, columns)
+            for case, line in lines
         }
-        returned = [columns | row | covariates[id] for id, row in own.items()]
-        for id, row in own.items():
+        returned = [columns | row | covariates[key] for key, row in own.items()]
+        for key, row in own.items():
             # Its scan could not be checked, so the mask may be another patient's.
-            if row["status"] == "failed" and row["volume_ml"] is not None and id in self._rows:
-                del covariates[id]
+            if row["status"] == "failed" and row["volume_ml"] is not None and key in self._rows:
+                del covariates[key]
         ended = self._rows.keys() - results.keys()
-        gone = {id: blank_row(id, "failed", "its mask was removed.") for id in ended & {*earlier}}
+        gone = self._blanked(
+            {id for id, row in earlier.items() if not row}, "failed", "its mask was removed."
+        )
         rows = self._results.update(results | gone, covariates, order=[*own], ended=ended)
-        self._write_meshes(by_case, results)
+        for infix in self._meshes:
+            self._write_meshes(infix, by_case, {row["id"] for row in results.values()})
 
-        merged = {row["id"]: row for row in rows}
+        merged = {self._key(row): row for row in rows}
         table = [
-            columns | row | columns | results[id] for id, row in merged.items() if id in results
+            columns | row | columns | results[key] for key, row in merged.items() if key in results
         ]
         pictures = (self._picture(row) for row in table)
         page = bytes_of(REPORT, lambda path: write_cohort_report(path, table, pictures))
         self._report.write(REPORT, page)
         return returned
 
-    def _write_meshes(self, by_case: list[tuple[Case, list[Row]]], results: dict[str, Row]) -> None:
+    def _key(self, row: Row) -> str:
+        return key_of(row) if self._job.formats.structures else row["id"]
+
+    def _blanked(self, ids: Container[str], status: str, message: str) -> dict[str, Row]:
+        """For each row that these ids have in the table."""
+        kept = ("structure",) if self._job.formats.structures else ()
+        return {
+            key: blank_row(row["id"], status, message) | {it: row.get(it) for it in kept}
+            for key, row in self._rows.items()
+            if row["id"] in ids
+        }
+
+    def _write_meshes(
+        self, infix: str, by_case: list[tuple[Case, list[Row]]], ids: Iterable[str]
+    ) -> None:
         """The manifest that `asmfw import` reads. A corrected mask's mesh is not in it."""
-        if not (self._job.formats.mesh or self._meshes.is_recorded()):
+        table, suffix = self._meshes[infix], self._job.formats.mesh
+        if not (suffix or table.is_recorded()):
             return
         meshes, covariates = {}, {}
-        for id in results:
+        for id in ids:
             record = Slot(self._folder, id).load()[0]
-            names = sorted(filter(outputs.is_mesh, record.files))
-            names.sort(key=lambda name: name != id + self._job.formats.mesh)
+            names = [it for it in record.files if it.rpartition(".")[0] == id + infix]
+            names = sorted(
+                filter(outputs.is_mesh, names), key=lambda it: (not it.endswith(suffix), it)
+            )
             if names and not record.is_corrected:
                 meshes[id] = names[0]
         rows = {}
@@ -121,11 +164,18 @@ class Summaries:
                         it: cell for it, cell in case.covariates.items() if it not in rows[id]
                     }
                     covariates[id] = others | {"subject": case.subject}
-        ended = {row["id"] for row in self._meshes.rows()} - meshes.keys()
-        self._meshes.update(rows, covariates, order=[*rows], ended=ended, restore=False)
+        ended = {row["id"] for row in table.rows()} - meshes.keys()
+        table.update(rows, covariates, order=[*rows], ended=ended, restore=False)
 
     def _picture(self, row: Row) -> Picture | None:
-        content = b"" if row["volume_ml"] is None else Slot(self._folder, row["id"]).load()[1]
+        if row["volume_ml"] is None:
+            return None
+        record, content = Slot(self._folder, row["id"]).load()
+        if names := [
+            it.get("structure") for it in rows_by_structure(record.row, ()) if "structure" in it
+        ]:
+            lines = dict(zip(names, content.decode().split("\n"), strict=False))
+            content = bytes.fromhex(lines.get(row["structure"], ""))
         return Picture.from_bytes(content) if content else None
 
 

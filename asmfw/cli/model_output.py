@@ -22,7 +22,7 @@ def writing_model(
             earlier = Model.load(path)
         except AsmfwError:
             return False
-        known, new = {case.id for case in earlier.training}, set(ids)
+        known, new = {case.id for it in earlier.members.values() for case in it.training}, set(ids)
         is_alike = (earlier.recipe is None) == (command == "import")
         return is_alike and not table.exists() and (known <= new if known else not new)
 

@@ -9,6 +9,7 @@ from asmfw import io
 from asmfw.batch.job import SegmentJob
 from asmfw.batch.outputs import Formats
 from asmfw.batch.sides import require_search, segment_sides
+from asmfw.cli.terminal import print_table
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.prompt import Prompt
@@ -42,18 +43,20 @@ def segment_one_scan(
         (require_search if both_sides else Model.require_appearance)(model)
     case = Case(name[:cut], image, **prompts)
     job = SegmentJob.of(model, folder, formats, both_sides=both_sides, overwrite=overwrite)
+    formats = job.formats
     slots = [replace(slot, lone_mask=slot.id + formats.mask) for slot in job.slots(case)]
     paths = {it: output[: -len(name)] + it for slot in slots for it in formats.names(slot.id)}
     if not is_url(output):
         io.check_outputs(paths.values(), [model_path, *case.files()], folder=False)
 
     prompt, scan = _prompt(case), io.read_volume(image, series=case.series)
+    further = list(map(io.read_volume, case.channels))
     with about(image):
         formats.check(case)
         if both_sides:
             results = segment_sides(model, scan, prompt)
         else:
-            results = {"": model.segment_with(scan, prompt, mirror=case.mirror)}
+            results = {"": model.segment_with([scan, *further], prompt, mirror=case.mirror)}
     prepared = []
     for slot, result in zip(slots, results.values(), strict=True):
         files = formats.encode(slot.id, result, case)
@@ -79,6 +82,14 @@ def _prompt(case: Case) -> Prompt:
 
 
 def _describe(side: str, result: Segmentation) -> None:
+    if result.members:
+        rows = [
+            {"structure": it.name, "value": it.values[0], **own.measures, "status": own.status}
+            | {"message": own.message}
+            for it, own in result.members.items()
+        ]
+        print_table(rows)
+        return
     lines = {"side": side} if side else {}
     lines |= {name: f"{value:.2f}" for name, value in result.measures.items()}
     lines["status"] = ": ".join(filter(None, (result.status, result.message)))

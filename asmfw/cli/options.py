@@ -20,6 +20,19 @@ Value = Annotated[
     str | None,
     Option(metavar="N", help="The label value or segment name, for rows that give none."),
 ]
+Structures = Annotated[
+    str | None,
+    Option(metavar="all|NAME=VALUE,...", help="Learn several structures, as in rv=1,lv=3."),
+]
+Unlabelled = Annotated[
+    str | None, Option(metavar="COHORT", help="Also learn from these scans, without labels.")
+]
+Minutes = Annotated[
+    float | None, Option(metavar="N", help="The effort for anatomy, as minutes on two cores.")
+]
+Structure = Annotated[
+    str | None, Option(metavar="NAME", help="Only this structure. By default, each of them.")
+]
 RandomState = Annotated[int, Option(metavar="N", help="Seeds every random choice.")]
 Workers = Annotated[
     int | None, Option(metavar="N", min=1, help="Local workers. By default, one for each CPU.")

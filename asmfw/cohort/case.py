@@ -1,9 +1,10 @@
 """One structure in one scan, as references that are cheap to send to a worker."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -55,6 +56,10 @@ class Case:
     contours: Source = None
     points: Source = None
     covariates: Mapping[str, str] = field(default_factory=dict, hash=False)
+    channels: Sequence[Source] = ()
+    """Further images of the same patient, in the same coordinates."""
+    labelled: str | None = None
+    """The structures that the label covers, joined by ``+``. By default, all."""
 
     def __post_init__(self) -> None:
         with self._named():
@@ -63,10 +68,15 @@ class Case:
             if isinstance(self.mirror, str):  # "false" would count as true.
                 raise InputError("`mirror` is True or False, not text.")
             seed = None if self.seed is None else Prompt(seed=np.asarray(self.seed)).seed
+        channels: Any = (
+            self.channels if isinstance(self.channels, list | tuple) else [self.channels]
+        )
         tidied: dict[str, object] = {
             "id": str(self.id),
             "value": None if self.value is None else value_text(self.value) or None,
             "mirror": bool(self.mirror),
+            "channels": tuple(Path(it).absolute() if is_path(it) else it for it in channels),
+            "labelled": None if self.labelled is None else value_text(self.labelled) or None,
             "subject": str(self.id if self.subject in (None, "") else self.subject),
             "seed": None if seed is None else tuple(seed.tolist()),
             "covariates": {name: str(value) for name, value in self.covariates.items()},
@@ -81,6 +91,11 @@ class Case:
     def read_image(self) -> Volume:
         with self._named():
             return io.read_volume(self._required("image"), series=self.series)
+
+    def read_channels(self) -> list[Volume]:
+        """The image, and the further channels."""
+        with self._named():
+            return [self.read_image(), *map(io.read_volume, self.channels)]
 
     def read_label(self) -> Volume:
         """The structure as a boolean mask, trimmed to its block of the label's own lattice."""
@@ -101,18 +116,19 @@ class Case:
         with self._named():
             image = None if self.image is None else io.digest(self.image, series=self.series)
             prompts = [None if s is None else io.digest(s) for s in (self.contours, self.points)]
+            prompts += map(io.digest, self.channels)
         return digest_of(self.id, image, self.series, self.mirror, self.seed, prompts)
 
     def key(self) -> str:
         """A digest of all that training on this case, or scoring it, depends on."""
         with self._named():
             label = None if self.label is None else io.digest(self.label)
-            names = names_digests(self.label)
+            names = [*names_digests(self.label), *filter(None, [self.labelled])]
         return digest_of(self.input_key(), label, self.value, self.subject, self.covariates, *names)
 
     def files(self) -> list[Path]:
         """The files and DICOM folders that the case names."""
-        sources = (getattr(self, name) for name in SOURCES)
+        sources = (*(getattr(self, name) for name in SOURCES), *self.channels)
         return [source for source in sources if isinstance(source, Path)]
 
     def _required(self, name: str) -> Source:

@@ -57,13 +57,17 @@ def read_folder(
     problems: list[str] = []
     labels, images = _by_name(label_paths, problems), _by_name(image_paths, problems)
     is_nnunet = any(path.parent.name.lower() in ("imagestr", "imagests") for path in image_paths)
+    further: dict[str, list[Path]] = {}
     if _has_channels(images, labels, is_nnunet):
-        others = [path.name for name, path in images.items() if not name.endswith("_0000")]
-        pass_over(folder, "only the first channel is read", others)
+        for name in sorted(name for name in images if not name.endswith("_0000")):
+            further.setdefault(name[:-5], []).append(images[name])
         images = {name[:-5]: path for name, path in images.items() if name.endswith("_0000")}
-    names = sorted(images if "label" not in needs and images else images.keys() | labels.keys())
+    names = sorted(
+        images if "label" not in needs and needs and images else images.keys() | labels.keys()
+    )
     pass_over(folder, "no image", [path.name for name, path in labels.items() if name not in names])
-    return [Case(name, images.get(name), labels.get(name)) for name in names], problems
+    cases = [Case(it, images.get(it), labels.get(it), channels=further.get(it, ())) for it in names]
+    return cases, problems
 
 
 def _case_folders(folder: Path) -> list[Case]:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from asmfw.cohort.case import SOURCES, Case
 from asmfw.errors import InputError
-from asmfw.io.sources import pass_over
 from asmfw.io.tables import Table, read_table
 
 _SEED = ("seed_x", "seed_y", "seed_z")
-COLUMNS = ("id", *SOURCES, "series", "value", "mirror", "subject", *_SEED)
+COLUMNS = ("id", *SOURCES, "series", "value", "mirror", "subject", "labelled", *_SEED)
+_CHANNEL = re.compile(r"image_?(\d+)")
 _TRUE = ("true", "yes", "y", "t", "1", "1.0", "x", "wahr", "vrai", "verdadero", "ja", "oui")
 _FALSE = ("false", "no", "n", "f", "0", "0.0", "", "falsch", "faux", "falso", "nein", "non")
 _NOT_GIVEN = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
@@ -44,8 +44,6 @@ def read_manifest(path: Path) -> tuple[list[Case], list[str]]:
     names, problems = _column_names(table.header)
     if "id" not in names:
         return [], problems
-    channels = [name for name in names if re.fullmatch(r"image_?\d+", _canonical(name))]
-    pass_over(path, "only the first channel is read", channels)
     folder = path.absolute().parent
     cases = []
     for line, cells in table.rows:
@@ -66,6 +64,12 @@ def _canonical(name: str) -> str:
     return re.sub(r"[\s_.-]+", "_", name.casefold())
 
 
+def _known(name: str) -> str | None:
+    if channel := _CHANNEL.fullmatch(name := _canonical(name)):
+        return "image" if int(channel[1]) == 1 else f"image_{int(channel[1])}"
+    return {"labeled": "labelled"}.get(name, name if name in COLUMNS else None)
+
+
 def _resembled(name: str) -> str | None:
     """The known column that a header cell is, or probably means."""
     name = re.sub(r"_?(\(mm\)|\[mm\])$|_(mm|path|file|filename)$", "", _canonical(name))
@@ -73,7 +77,7 @@ def _resembled(name: str) -> str | None:
         is_transposed = sorted(name) == sorted(column) and name[0] == column[0]
         if is_transposed:
             return column
-    nearest = difflib.get_close_matches(name, COLUMNS, n=1, cutoff=0.8)
+    nearest = difflib.get_close_matches(name, set(COLUMNS) - {"labelled"}, n=1, cutoff=0.8)
     return _OTHER_NAMES.get(name, nearest[0] if nearest else None)
 
 
@@ -84,10 +88,10 @@ def _is_header(cells: list[str]) -> bool:
 
 def _column_names(header: list[str]) -> tuple[list[str], list[str]]:
     """A misspelt column is reported, then read as meant so that its rows are checked too."""
-    names = [_canonical(cell) if _canonical(cell) in COLUMNS else cell for cell in header]
+    names = [_known(cell) or cell for cell in header]
     problems = []
     for position, name in enumerate(names):
-        meant = _resembled(name) if name else None
+        meant = _resembled(name) if name and not _known(name) else None
         if meant is not None and meant not in names:
             problems.append(
                 f"the column '{name}' is not known. Did you mean '{meant}'? "
@@ -128,8 +132,9 @@ def _case(row: dict[str, str], folder: Path, table: Table, *, with_seed: bool) -
     if with_seed and _given(row, "seed_x"):
         x, y, z = (float(str(table.number(row[name]))) for name in _SEED)
         seed = (x, y, z)
-    covariates = {name: text for name, text in row.items() if name and name not in COLUMNS}
+    covariates = {name: text for name, text in row.items() if name and not _known(name)}
     covariates = {name: table.number(text) or text for name, text in covariates.items()}
+    further = sorted((int(it[1]), row[it[0]]) for it in map(_CHANNEL.fullmatch, row) if it)
     return Case(
         id=row["id"],
         series=_given(row, "series"),
@@ -138,6 +143,8 @@ def _case(row: dict[str, str], folder: Path, table: Table, *, with_seed: bool) -
         subject=_given(row, "subject") or "",
         seed=seed,
         covariates=covariates,
+        channels=[_path(it, folder) for _, it in further if it.casefold() not in _NOT_GIVEN],
+        labelled=_given(row, "labelled"),
         **paths,
     )
 

@@ -4,10 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
+import numpy as np
+
 from asmfw.cohort.case import Case
+from asmfw.cohort.structures import find_structures
 from asmfw.errors import InputError, about
 from asmfw.evaluation.resuming import resumed_fold
 from asmfw.evaluation.scoring import Draw, Scorer
@@ -19,8 +22,9 @@ from asmfw.model.fitting import needs
 from asmfw.parallel.run import Run
 from asmfw.pipeline.correspond import check_cases
 from asmfw.pipeline.filter import Filter
-from asmfw.pipeline.filters import training_pipeline
+from asmfw.pipeline.structures import pipeline_for
 from asmfw.plugin.recipe import Recipe
+from asmfw.training.folds import subject_numbers
 
 
 @dataclass(eq=False)
@@ -33,6 +37,8 @@ class Evaluate(Filter[Tables]):
     random_state: int = 0
     draw: Draw | None = None
     seeds: bool = True
+    structures: Any = None
+    unlabelled: Sequence[Case] = ()
 
     def identity(self, run: Run) -> Any:
         cases = self._cases()
@@ -41,11 +47,22 @@ class Evaluate(Filter[Tables]):
             [[keys[id(case)] for case in side] for side in (it.train, it.test)]
             for it in self.splits
         ]
-        return super().identity(run) | {"splits": self._split_keys}
+        self._unlabelled_keys = run.map("checking files")(Case.key, self.unlabelled)
+        files = {"splits": self._split_keys, "unlabelled": self._unlabelled_keys}
+        return super().identity(run) | files
 
     def generate(self, run: Run) -> Tables:
-        cases = self._cases()
-        for it in {(it.parts, it.correspondence.name): it for it in self.recipes}.values():
+        cases, structures = self._cases(), self.structures
+        if structures is not None:
+            if cases[0].image is None:
+                raise InputError(
+                    "without scans, one structure is evaluated at a time. Give a value."
+                )
+            trained = {id(case): case for split in self.splits for case in split.train}
+            found = run.map("finding the structures")
+            structures = find_structures(list(trained.values()), structures, found)
+        fitted = [it for it in self.recipes if structures is None and not it.segmenter]
+        for it in {(it.parts, it.correspondence.name): it for it in fitted}.values():
             check_cases(cases, run, parts=it.parts, method=it.correspondence)
         keyed = list(zip(self.splits, self._split_keys, strict=True))
         if cases[0].image is None:
@@ -54,30 +71,38 @@ class Evaluate(Filter[Tables]):
                     "seeds are jittered only for segmenting, and these cases have no images."
                 )
             return evaluate_shapes(self.recipes, keyed, self.random_state, run)
-        self._check_prompts(run)
+        self._check_prompts(fitted, run)
         rows, pictures = [], []
         for number, (recipe, (split, key)) in enumerate(product(self.recipes, keyed)):
             run.report("evaluating", number, len(self.recipes) * len(self.splits))
             identity = [recipe, key, self.seed_jitter, self.random_state, self.seeds]
-            fold = partial(self._scores, recipe, split, run)
+            identity += [structures, self._unlabelled_keys]
+            fold = partial(self._scores, recipe, structures, split, run)
             scored = resumed_fold(run, [*identity, self.draw is not None], fold)
-            rows += split.rows(recipe.name, [scores for scores, _ in scored])
-            pictures += [bytes.fromhex(picture) for _, picture in scored if self.draw]
+            for n, own in enumerate(scored):
+                rows += [split.row(n, recipe.name, scores) for scores, _ in own]
+                pictures += [bytes.fromhex(picture) for _, picture in own if self.draw]
         tests = paired_tests(rows, ("dice", "rms_distance_mm"))
         return Tables(rows, summarise(rows), tests, pictures)
 
-    def _scores(self, recipe: Recipe, split: Split, run: Run) -> list[tuple[Row, str]]:
-        start = time.perf_counter()
-        model = training_pipeline(split.train, recipe, self.random_state).update_within(run)
+    def _scores(
+        self, recipe: Recipe, structures: Any, split: Split, run: Run
+    ) -> list[list[tuple[Row, str]]]:
+        start, tested = time.perf_counter(), len(split.test)
+        subjects = subject_numbers([*split.test, *self.unlabelled])
+        apart = ~np.isin(subjects[tested:], subjects[:tested])
+        others = list(compress(self.unlabelled, apart)) if recipe.segmenter else []
+        pipeline = pipeline_for(split.train, recipe, structures, others, self.random_state)
+        model = pipeline.update_within(run)
         timing = {"train_seconds": time.perf_counter() - start}
         scorer = Scorer(model, self.seed_jitter, self.random_state, self.draw, self.seeds)
         scored = run.map("segmenting")(scorer, split.test)
-        return [(timing | scores, (picture or b"").hex()) for scores, picture in scored]
+        return [[(timing | row, (it or b"").hex()) for row, it in own] for own in scored]
 
-    def _check_prompts(self, run: Run) -> None:
+    def _check_prompts(self, recipes: Sequence[Recipe], run: Run) -> None:
         tested = {case.id: case for split in self.splits for case in split.test}
         prompted = [it if self.seeds else replace(it, seed=None) for it in tested.values()]
-        check = _PromptCheck(self.recipes, self.seed_jitter is not None)
+        check = _PromptCheck(recipes, self.seed_jitter is not None)
         run.map("checking prompts")(check, prompted)
 
     def _cases(self) -> list[Case]:

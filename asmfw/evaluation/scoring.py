@@ -8,14 +8,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from asmfw.cohort.case import Case
+from asmfw.cohort.structures import read_masks
 from asmfw.errors import InputError, about
+from asmfw.evaluation.summary import Row
 from asmfw.fingerprint import random_stream
 from asmfw.geometry.volume import Volume
 from asmfw.measure.comparison import compare_masks
-from asmfw.model.model import Model
+from asmfw.model.cases import TrainingCase
+from asmfw.model.model import CompositeModel, Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.run import serial_map
-from asmfw.training.cases import TrainingCase
 
 Draw: TypeAlias = Callable[[Segmentation, Volume], bytes]
 """Makes a picture of a result beside its reference. Empty if there is nothing to draw."""
@@ -29,8 +31,8 @@ class Scorer:
     draw: Draw | None = None
     seeds: bool = True
 
-    def __call__(self, case: Case) -> tuple[dict[str, Any], Any]:
-        """The case's row, and its picture if those are wanted."""
+    def __call__(self, case: Case) -> list[tuple[dict[str, Any], Any]]:
+        """The row of each of the case's structures, and its picture if those are wanted."""
         prompted = case if self.seeds else replace(case, seed=None)
         if self.seed_jitter is not None:
             miss = random_stream(self.random_state, "jitter", case.id).normal(0, self.seed_jitter)
@@ -38,16 +40,38 @@ class Scorer:
         start = time.perf_counter()
         try:
             result = self.model.segment_case(prompted)
-            row: dict[str, Any] = {"status": result.status}
+            failed = {}
         except InputError as error:
             # A scattered seed may fall outside the scan, or past a tube's end.
             result = Segmentation("absent", case.read_image().grid, str(error))
-            row = {"status": "failed"}
-        row["seconds"] = time.perf_counter() - start
+            failed = {"status": "failed"}
+        common = failed | {"seconds": time.perf_counter() - start}
+        if isinstance(self.model, CompositeModel):
+            structures = [it for it in self.model.structures if it.is_labelled_in(case)]
+            references, unknown = read_masks(case, [it.source for it in structures])
+            return [
+                self._scored(
+                    _where_known(result.members.get(structure, result), unknown),
+                    reference,
+                    {"structure": structure.name, **common},
+                    {},
+                )
+                for structure, reference in zip(structures, references, strict=True)
+            ]
         with about(f"case {case.id}"):
             reference, true_measures = self._truth(case)
-        nothing = Volume(np.zeros_like(reference.array), reference.grid)
-        row |= compare_masks(result.patch or nothing, reference) | dict(result.measures)
+        return [self._scored(result, reference, common, true_measures)]
+
+    def _scored(
+        self, result: Segmentation, reference: Volume, common: Row, true_measures: Row
+    ) -> tuple[dict[str, Any], Any]:
+        row = {"status": result.status, **common}
+        if reference.array.any():
+            nothing = Volume(np.zeros_like(reference.array), reference.grid)
+            row |= compare_masks(result.patch or nothing, reference)
+        else:  # To find nothing is right, and has no Dice.
+            row |= {"dice": np.nan if result.patch is None else 0.0, "reference_ml": 0.0}
+        row |= result.measures
         if "max_diameter_mm" in true_measures and "max_diameter_mm" in row:
             row["max_diameter_error_mm"] = row["max_diameter_mm"] - true_measures["max_diameter_mm"]
         row |= {"iterations": sum(result.iterations), "message": result.message}
@@ -69,3 +93,13 @@ class Scorer:
         else:
             mask = label.drawn()
         return mask.mirrored() if case.mirror else mask, measures
+
+
+def _where_known(result: Segmentation, unknown: Volume) -> Segmentation:
+    """What nobody labelled counts neither way."""
+    if result.patch is None or not unknown.array.any():
+        return result
+    grid = result.patch.grid
+    return replace(
+        result, shape=None, patch=Volume(result.patch.array & ~unknown.mask_on(grid).array, grid)
+    )

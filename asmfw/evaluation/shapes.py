@@ -21,6 +21,7 @@ from asmfw.evaluation.summary import Row, column, grouped, paired_tests
 from asmfw.evaluation.tables import Tables
 from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
 from asmfw.geometry.shape import Shape
+from asmfw.model.cases import TrainingCase
 from asmfw.model.model import Model
 from asmfw.parallel.run import Run, serial_map
 from asmfw.pipeline.filters import training_pipeline
@@ -29,7 +30,6 @@ from asmfw.stats.curves import mode_counts, specificity
 from asmfw.stats.distances import probe_distances, surface_distance
 from asmfw.stats.point_fit import reconstructions
 from asmfw.stats.training import group_means, mean_and_interval
-from asmfw.training.cases import TrainingCase
 
 _COUNT_SETTINGS = ("landmarks", "rings", "points")
 _PROBES = 1500

@@ -22,13 +22,14 @@ class Split:
     """Of the test cases. Rows that share a scan share a subject, whatever their column says."""
 
     def rows(self, recipe: str, scores: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        """The test cases' scores, with what they are of. No covariate replaces a column."""
-        rows = []
-        for case, subject, own in zip(self.test, self.subjects, scores, strict=True):
-            row: dict[str, Any] = {"id": case.id, "subject": subject, "recipe": recipe}
-            row |= {"train_size": self.train_size, "fold": self.fold, **own}
-            rows.append(row | {key: it for key, it in case.covariates.items() if key not in row})
-        return rows
+        return [self.row(n, recipe, own) for n, own in enumerate(scores)]
+
+    def row(self, number: int, recipe: str, scores: Mapping[str, Any]) -> dict[str, Any]:
+        """A test case's scores, with what they are of. No covariate replaces a column."""
+        case, named = self.test[number], {it: scores[it] for it in scores.keys() & {"structure"}}
+        row = {"id": case.id, **named, "subject": self.subjects[number], "recipe": recipe}
+        row |= {"train_size": self.train_size, "fold": self.fold, **scores}
+        return row | {key: it for key, it in case.covariates.items() if key not in row}
 
 
 def make_splits(

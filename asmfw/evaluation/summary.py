@@ -37,20 +37,33 @@ def column(rows: Sequence[Row], name: str) -> np.ndarray:
 
 
 def summarise(rows: Sequence[Row]) -> list[dict[str, Any]]:
-    """A row for each recipe and training size."""
-    summary = []
+    """A row for each recipe and training size. Named structures get one each, and one for all."""
+    groups = []
     for (recipe, size), group in grouped(rows, "recipe", "train_size").items():
+        line = {"recipe": recipe, "train_size": size}
+        if list(group[0])[1:2] == ["structure"]:
+            each = grouped(group, "structure").items()
+            groups += [(line | {"structure": name}, own) for (name,), own in each]
+            line |= {"structure": "all"}
+        groups.append((line, group))
+    summary = []
+    for line, group in groups:
         dice = column(group, "dice")
-        line = {"recipe": recipe, "train_size": size, "cases": len(group)}
-        line |= {"dice": _mean(dice), "dice_sd": _sd(dice), "dice_worst": float(dice.min())}
+        line["cases"] = len({row["id"] for row in group}) if "structure" in line else len(group)
+        line |= {
+            "dice": _mean(dice),
+            "dice_sd": _sd(dice),
+            "dice_worst": float(min(dice, default=np.nan)),
+        }
         line |= {name: _mean(column(group, name)) for name in _AVERAGED}
         line["absolute_volume_error_percent"] = _mean(np.abs(column(group, "volume_error_percent")))
         line["reproducibility_ml"] = 1.96 * _sd(column(group, "volume_error_ml"))
         if len(diameters := column(group, "max_diameter_error_mm")):
             line["max_diameter_error_mm"] = _mean(diameters)
             line["absolute_max_diameter_error_mm"] = _mean(np.abs(diameters))
-        line["flagged"] = sum(row["status"] != "ok" for row in group)
-        line["without_mask"] = len(group) - len(column(group, "mean_distance_mm"))
+        present = [row for row in group if row.get("reference_ml") != 0]
+        line["flagged"] = sum(row["status"] != "ok" for row in present)
+        line["without_mask"] = len(present) - len(column(group, "mean_distance_mm"))
         summary.append(line)
     return summary
 

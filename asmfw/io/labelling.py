@@ -63,6 +63,15 @@ class Labelling:
                 raise InputError(f"no voxel has the value '{term.strip()}'. {others}")
         return _joined(masks)
 
+    def part(self, value: str) -> Volume:
+        """As :meth:`mask`, but empty for a structure that this label does not have."""
+        terms = [value] if self._called(value) else value.split("+")
+        return self._union(region for term in terms for region in self._meant(term))
+
+    def unknown(self) -> Volume:
+        """The mask of what nobody labelled."""
+        return self._union([Region("", values=self.ignored)] if self.ignored else [])
+
     def as_map(self) -> Volume:
         """With the label's own values if one map can hold them, else with all of it at 255."""
         if len(self.layers) > 1 or any(map(_is_numbered, self.named)):
@@ -84,7 +93,7 @@ class Labelling:
     def _called(self, name: str) -> list[Region]:
         """Letter case, and spaces for underscores, matter only where they tell two apart."""
         exact = [region for region in self.named if region.name == name.strip()]
-        return exact or [region for region in self.named if _folded(region.name) == _folded(name)]
+        return exact or [region for region in self.named if folded(region.name) == folded(name)]
 
     def _meant(self, term: str) -> list[Region]:
         chosen = self._called(term)
@@ -128,7 +137,7 @@ def _is_numbered(region: Region) -> bool:
     return region.number is not None and region.values != (region.number,)
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name.strip().casefold())
 
 

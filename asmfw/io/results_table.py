@@ -43,6 +43,11 @@ class ResultsTable:
         """The rows as they stand. Refuses a file that is not ours, or that cannot be merged."""
         return self._read()[0]
 
+    def has_structures(self) -> bool | None:
+        """Whether we wrote a row for each structure. None if there is no telling."""
+        keys = read_record(self.folder, self._record).get("cells") if self.is_recorded() else None
+        return any("/" in key for key in keys) if keys else None
+
     def is_recorded(self) -> bool:
         return bool(read_record(self.folder, self._record) and self.folder.read(self.name))
 
@@ -56,7 +61,7 @@ class ResultsTable:
         anew: Container[str] = (),
         restore: bool = True,
     ) -> list[Row]:
-        """Write these cells, by id, and return all rows. What is not given stays as it is.
+        """Write these cells, by id or `key_of`, and return all rows. The rest stays as it is.
 
         `order` is followed if it names every row. Otherwise, new rows come last.
         The rows `ended` are dropped, unless a person wrote in them. The rows `anew` lose all their
@@ -66,8 +71,8 @@ class ResultsTable:
         written = record.get("cells", {})
         merged: dict[Any, Row] = {}
         for number, row in enumerate(rows):
-            id = row["id"]
-            merged[number if id in merged else id] = {"id": id} if id in anew else row
+            id = key_of(row) if key_of(row) in written or key_of(row) in results else row["id"]
+            merged[number if id in merged else id] = {"id": row["id"]} if row["id"] in anew else row
         for id in [id for id in merged if id in ended and id in written]:
             known = written[id]
             if not any(_is_theirs(*cell, known, is_saved=False) for cell in merged[id].items()):
@@ -107,7 +112,7 @@ class ResultsTable:
                 return [], {}, False
             raise refusal(self.folder / self.name, str(error).rstrip(".")) from None
         # A spreadsheet turns the id 007 into 7.
-        ids = record.get("cells", {})
+        ids = {key.partition("/")[0] for key in record.get("cells", {})}
         spelt = {_plain(id): id for id in ids}
         counts = Counter(map(_plain, ids))
         for row in rows:
@@ -117,7 +122,10 @@ class ResultsTable:
 
     def _parsed(self, content: bytes, is_recorded: bool) -> list[Row]:
         with file_of(self.name, content) as path:
-            table = read_table(path, lambda cells: set(self.columns[:2]) <= set(cells))
+            table = read_table(
+                path,
+                lambda cells: {"id", self.columns[1 + ("structure" in self.columns)]} <= set(cells),
+            )
         if table is None or table.header_line > 1:
             raise InputError(f"{CHANGED}, and has lost its header" if is_recorded else FOREIGN)
         if not is_recorded and [it for it in table.header if it in self.columns] != [*self.columns]:
@@ -134,6 +142,11 @@ class ResultsTable:
         if not (is_recorded or any(map(self.recognise, rows))):
             raise InputError(FOREIGN)
         return rows
+
+
+def key_of(row: Row) -> str:
+    """What tells a row from the others, in a table with one for each case and structure."""
+    return f"{row['id']}/{_plain(row['structure'])}" if row.get("structure") else row["id"]
 
 
 def _write(path: Path, rows: list[Row], columns: Sequence[str]) -> None:

@@ -116,7 +116,7 @@ def reading(source: PathLike) -> Iterator[Path]:
             raise InputError(f"it cannot be read ({error.strerror or error}).") from error
 
 
-def pass_over(source: Path, reason: str, names: Sequence[object]) -> None:
+def pass_over(source: Path | str, reason: str, names: Sequence[object]) -> None:
     """Name what was not used. Unless a program sets up logging, that goes to the terminal."""
     if names:
         listed = ", ".join(map(str, names))

@@ -10,6 +10,7 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.geometry.grid import Box, Grid
+from asmfw.geometry.overlap import values_on
 from asmfw.geometry.volume import Volume
 from asmfw.io.chunks import DTYPES, ChunkedArray, encode_array
 from asmfw.io.digests import digest_of
@@ -31,7 +32,7 @@ def encode_mask(patch: Volume, grid: Grid) -> dict[str, bytes]:
     """The files of a mask on `grid`, which is never in memory as a whole."""
     # On the lattice, the block is the patch's own. Clipping keeps it within the scan.
     box = grid.box(patch.grid.corners)
-    block = patch.mask_on(grid.crop(box)).array
+    block = values_on(patch, grid.crop(box)).array
     return _encode(block, np.array([part.start for part in box]), grid)
 
 

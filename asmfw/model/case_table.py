@@ -19,7 +19,11 @@ _OWN = ("id", "subject", _KEY)
 
 
 def write_cases(path: Path, cases: Sequence[TrainingShape], *, overwrite: bool) -> None:
-    rows = list(map(_row, cases))
+    """The shapes of one case's structures share a row."""
+    by_id: dict[str, list[TrainingShape]] = {}
+    for case in cases:
+        by_id.setdefault(case.id, []).append(case)
+    rows = list(map(_row, by_id.values()))
     if path.exists() and not overwrite and not _is_replaceable(path, rows):
         raise InputError(
             f"{path}: it has been changed since asmfw wrote it, so it is kept. Move it away, or "
@@ -36,7 +40,8 @@ def named_cases(path: Path, cases: Sequence[TrainingShape]) -> tuple[TrainingSha
     with reading(path):
         rows: dict[str, list[Row]] = {}
         for row in _read(path):
-            rows.setdefault(row[_KEY].partition("-")[0], []).append(row)
+            for key in row[_KEY].partition("-")[0].split("_"):
+                rows.setdefault(key, []).append(row)
         named = []
         for case in cases:
             if not (own := rows.get(_landmarks_key(case))):
@@ -54,10 +59,11 @@ def named_cases(path: Path, cases: Sequence[TrainingShape]) -> tuple[TrainingSha
     return tuple(named)
 
 
-def _row(case: TrainingShape) -> Row:
+def _row(shapes: Sequence[TrainingShape]) -> Row:
+    case, keys = shapes[0], "_".join(map(_landmarks_key, shapes))
     row = {"id": case.id, "subject": case.subject}
     row |= {f"covariate_{key}" if key in _OWN else key: it for key, it in case.covariates.items()}
-    return row | {_KEY: f"{_landmarks_key(case)}-{case.label_digest}-{_checksum(row)}"}
+    return row | {_KEY: f"{keys}-{case.label_digest}-{_checksum(row)}"}
 
 
 def _landmarks_key(case: TrainingShape) -> str:

@@ -1,12 +1,14 @@
 """All that training learned, as plain values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from asmfw.arrays import Array, Arrays
+from asmfw.cohort.structures import Structure
 from asmfw.errors import InputError
 from asmfw.geometry.alignment import align
 from asmfw.geometry.linear_model import LinearModel
@@ -60,6 +62,9 @@ class ModelContents:
     calibration: Arrays = field(default_factory=dict)
     """The state of the recipe's quality estimator."""
 
+    def fields(self) -> dict[str, Any]:
+        return {it.name: getattr(self, it.name) for it in fields(ModelContents)}
+
     def require_appearance(self) -> Recipe:
         """The recipe, if this model can segment."""
         if self.recipe is None or not self.stages:
@@ -74,3 +79,14 @@ class ModelContents:
         """The training shapes in the model's frame, and the poses that carry each to `modelled`."""
         shapes = [case.modelled for case in self.training]
         return align(shapes) if shapes else ([], np.empty((0, 4, 4)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CompositeContents:
+    structures: Sequence[Structure]
+    members: Mapping[str, ModelContents]
+    """Each structure's own model. Beside a segmenter it has only shapes, and may be missing."""
+    recipe: Recipe
+    segmenter: Arrays = field(default_factory=dict)
+    """The state of the recipe's segmenter."""
+    channels: int = 1

@@ -1,5 +1,7 @@
 """A trained model, with the ways to use it."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -7,14 +9,18 @@ from numpy.typing import ArrayLike
 
 from asmfw import io
 from asmfw.cohort.case import Case
+from asmfw.cohort.structures import Structure
 from asmfw.display import Displayed
-from asmfw.errors import about, expect
+from asmfw.errors import InputError, about, expect, suggestion
 from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.volume import Volume
 from asmfw.io.sources import as_path
-from asmfw.model.contents import ModelContents
+from asmfw.model.contents import CompositeContents, ModelContents
 from asmfw.model.model_file import read_model, write_model
 from asmfw.model.segmentation import Segmentation
-from asmfw.model.session import Session
+from asmfw.model.session import Session, prompt_of
+from asmfw.model.structures import segment_structures
+from asmfw.plugin.recipe import Recipe
 
 
 class Model(ModelContents, Displayed):
@@ -32,7 +38,26 @@ class Model(ModelContents, Displayed):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Model":
         """Open a model file, and the table of its cases if that lies beside it. Nothing is run."""
-        return cls(**vars(read_model(as_path(path))))
+        stored = read_model(as_path(path))
+        return cls(**vars(stored)) if isinstance(stored, ModelContents) else CompositeModel(stored)
+
+    @property
+    def structures(self) -> tuple[Structure, ...]:
+        """What it segments. A model that was trained without `structures` has one."""
+        return (Structure("structure"),)
+
+    @property
+    def members(self) -> Mapping[str, "Model"]:
+        """Each structure's own model, by name. One that fits no shape model is missing."""
+        return {self.structures[0].name: self}
+
+    def __getitem__(self, name: str) -> "Model":
+        """One structure's own model, as the functions of `stats` and `exchange` take it."""
+        if (name := str(name)) in self.members:
+            return self.members[name]
+        if any(name == it.name for it in self.structures):
+            raise InputError(f"{name} has no shape model: its labels were too few or too unlike.")
+        raise InputError(f"the model has no structure '{name}'. {suggestion(name, self.members)}")
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model, and beside it ``PATH.cases.csv`` with the ids, subjects and covariates.
@@ -60,6 +85,7 @@ class Model(ModelContents, Displayed):
         Parameters
         ----------
         image : path, Volume, or a nibabel, ITK or SimpleITK image
+            For a model of several channels, a list of them.
         seed : (3,) array_like
             A point near the centre, in LPS mm.
         contours, points : path or (n, 3) arrays
@@ -74,18 +100,26 @@ class Model(ModelContents, Displayed):
         >>> model.segment(scan, seed=case.seed).status
         'ok'
         """
-        session = self.session(image, mirror=mirror, series=series)
-        return session.fit(seed=seed, contours=contours, points=points)
+        first, *further = image if isinstance(image, list | tuple) and image else [image]
+        channels = [io.read_volume(first, series=series), *map(io.read_volume, further)]
+        return self.segment_with(channels, prompt_of(seed, contours, points), mirror=mirror)
 
     def segment_case(self, case: Case) -> Segmentation:
         """Segment a cohort's row with its own prompts. Its label is never opened."""
         expect(case, Case, "Model.segment takes a scan.")
         with about(f"case {case.id}"):
-            return self.segment_with(case.read_image(), case.read_prompt(), mirror=case.mirror)
+            return self.segment_with(self.read_scan(case), case.read_prompt(), mirror=case.mirror)
 
     def segment_with(self, image: Any, prompt: Prompt, *, mirror: bool = False) -> Segmentation:
         """As :meth:`segment`, for a prompt that is already read."""
-        return self.session(image, mirror=mirror).add(prompt)
+        first, *further = image if isinstance(image, list) else [image]
+        if further:
+            raise InputError("this model reads one channel. Give it the first alone.")
+        return self.session(first, mirror=mirror).add(prompt)
+
+    def read_scan(self, case: Case) -> list[Volume]:
+        """The channels of a case that this model reads."""
+        return [case.read_image()]
 
     def __repr__(self) -> str:
         name, shapes = self.recipe.name if self.recipe else "imported", self.shape_model
@@ -93,3 +127,62 @@ class Model(ModelContents, Displayed):
             f"<Model {name}: {len(self.training)} cases, {len(shapes.mean.points)} landmarks, "
             f"{len(shapes.variances)} modes>"
         )
+
+
+def _of_the_only_structure(name: str) -> Any:
+    def read(model: Model) -> Any:
+        if len(model.structures) > 1:
+            names = ", ".join(it.name for it in model.structures)
+            first = model.structures[0].name
+            raise InputError(f"this model has {names}. Take one of them, as in model['{first}'].")
+        return getattr(model[model.structures[0].name], name)
+
+    return property(read)
+
+
+class CompositeModel(Model):
+    """A model of named structures. What is said of one structure is read from its only one."""
+
+    shape_model, training, correspondence, initializers, stages, calibration = map(
+        _of_the_only_structure,
+        ("shape_model", "training", "correspondence", "initializers", "stages", "calibration"),
+    )
+    contents: CompositeContents
+    recipe: Recipe
+
+    def __init__(self, contents: CompositeContents) -> None:
+        vars(self).update(contents=contents, recipe=contents.recipe)
+
+    @property
+    def structures(self) -> tuple[Structure, ...]:
+        return tuple(self.contents.structures)
+
+    @cached_property
+    def members(self) -> Mapping[str, Model]:
+        return {name: Model(**it.fields()) for name, it in self.contents.members.items()}
+
+    def require_appearance(self) -> Recipe:
+        if not self.contents.segmenter:
+            for member in self.members.values():
+                member.require_appearance()
+        return self.recipe
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        write_model(self.contents, as_path(path), overwrite=overwrite)
+
+    def session(self, image: Any, *, mirror: bool = False, series: str | None = None) -> Session:
+        raise InputError("a session corrects one structure of an organ or tube model, not this.")
+
+    def read_scan(self, case: Case) -> list[Volume]:
+        return case.read_channels() if self.contents.channels > 1 else [case.read_image()]
+
+    def segment_with(self, image: Any, prompt: Prompt, *, mirror: bool = False) -> Segmentation:
+        self.require_appearance()
+        channels = [io.read_volume(it) for it in (image if isinstance(image, list) else [image])]
+        return segment_structures(self.contents, channels, prompt, mirror=mirror)
+
+    def fingerprinted(self) -> Any:
+        return self.contents
+
+    def __repr__(self) -> str:
+        return f"<Model {self.recipe.name}: {', '.join(it.name for it in self.structures)}>"

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from dataclasses import replace
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from asmfw import io
 from asmfw.arrays import Array, Arrays, group, joined
+from asmfw.cohort.structures import Structure
 from asmfw.errors import InputError, PluginError, about
 from asmfw.geometry.grid import MIRROR, transform
 from asmfw.geometry.linear_model import LinearModel
@@ -18,7 +19,12 @@ from asmfw.geometry.shape import Shape
 from asmfw.limits import MAX_LANDMARKS, check_limit
 from asmfw.model.archive import read_archive, write_archive
 from asmfw.model.case_table import named_cases, write_cases
-from asmfw.model.contents import ModelContents, TrainingShape, principal_components
+from asmfw.model.contents import (
+    CompositeContents,
+    ModelContents,
+    TrainingShape,
+    principal_components,
+)
 from asmfw.model.fitting import TrainedStage
 from asmfw.plugin.recipe_file import from_table, to_table
 from asmfw.plugin.registry import registry
@@ -32,7 +38,36 @@ def table_path(path: str | PathLike[str]) -> Path:
     return Path(f"{Path(path)}.cases.csv")
 
 
-def write_model(model: ModelContents, path: Path, *, overwrite: bool = False) -> None:
+def write_model(
+    model: ModelContents | CompositeContents, path: Path, *, overwrite: bool = False
+) -> None:
+    if isinstance(model, ModelContents):
+        (attributes, arrays), cases = _stored(model), model.training
+    else:
+        attributes, arrays = _stored_composite(model)
+        cases = tuple(case for member in model.members.values() for case in member.training)
+    # The model takes its place only once its table has.
+    with io.atomic_path(path) as temporary:
+        write_archive(temporary, {"asmfw_model": FORMAT_VERSION, **attributes}, arrays)
+        write_cases(table_path(path), cases, overwrite=overwrite)
+
+
+def _stored_composite(model: CompositeContents) -> tuple[dict[str, Any], Arrays]:
+    groups, structures = {"segmenter": model.segmenter}, []
+    for n, structure in enumerate(model.structures):
+        member, attributes = model.members.get(structure.name), None
+        if member is not None:
+            attributes, groups[f"structures/{n}"] = _stored(member)
+        structures.append(asdict(structure) | {"model": attributes})
+    return {
+        "recipe": to_table(model.recipe),
+        "plugins": {plugin.name: _origin(plugin) for plugin in model.recipe.plugins()},
+        "structures": structures,
+        "channels": model.channels,
+    }, joined(groups)
+
+
+def _stored(model: ModelContents) -> tuple[dict[str, Any], Arrays]:
     mean, cases = model.shape_model.mean, model.training
     linear = list(dict.fromkeys([model.shape_model, *(stage.model for stage in model.stages)]))
     poses = [
@@ -61,7 +96,6 @@ def write_model(model: ModelContents, path: Path, *, overwrite: bool = False) ->
     subjects: dict[str, int] = {}
     plugins: list[Any] = [mean.topology, *(model.recipe.plugins() if model.recipe else ())]
     attributes = {
-        "asmfw_model": FORMAT_VERSION,
         "topology": mean.topology.kind,
         "recipe": model.recipe and to_table(model.recipe),
         "plugins": {plugin.name: _origin(plugin) for plugin in plugins},
@@ -75,28 +109,48 @@ def write_model(model: ModelContents, path: Path, *, overwrite: bool = False) ->
         ],
         "stages": [{"step": it.step, "shape_model": linear.index(it.model)} for it in model.stages],
     }
-    # The model takes its place only once its table has.
-    with io.atomic_path(path) as temporary:
-        write_archive(temporary, attributes, joined(groups))
-        write_cases(table_path(path), cases, overwrite=overwrite)
+    return attributes, joined(groups)
 
 
-def read_model(path: Path) -> ModelContents:
+def read_model(path: Path) -> ModelContents | CompositeContents:
     with about(str(path)):
         try:
             attributes, arrays = read_archive(path)
             if (version := attributes["asmfw_model"]) > FORMAT_VERSION:
                 raise InputError("it was written by a later asmfw. Upgrade asmfw to open it.")
-            model = (_from_format_1 if version == 1 else _assemble)(attributes, arrays)
+            assemble = _assemble_composite if "structures" in attributes else _assemble
+            model = (_from_format_1 if version == 1 else assemble)(attributes, arrays)
         except OSError as error:
             raise InputError(f"it cannot be read: {error.strerror}.") from None
         except InputError:
             raise
         except _DAMAGE as error:
             raise InputError(f"it is damaged, or is not an asmfw model ({error}).") from None
-    if version > 1 and model.training and table_path(path).exists():
-        return replace(model, training=named_cases(table_path(path), model.training))
-    return model
+
+    def named(one: ModelContents) -> ModelContents:
+        if version > 1 and one.training and table_path(path).exists():
+            return replace(one, training=named_cases(table_path(path), one.training))
+        return one
+
+    if isinstance(model, ModelContents):
+        return named(model)
+    return replace(model, members={name: named(it) for name, it in model.members.items()})
+
+
+def _assemble_composite(attributes: dict[str, Any], arrays: Arrays) -> CompositeContents:
+    for name, origin in attributes["plugins"].items():
+        _require_plugin(name, origin)
+    recipe, state, rows = from_table(attributes["recipe"]), {}, attributes["structures"]
+    if recipe.segmenter and (stored := group(arrays, "segmenter")):
+        version = attributes["plugins"][recipe.segmenter.name]["state_version"]
+        state = dict(_migrated(recipe.segmenter, stored, version))
+    structures = [Structure(it["name"], tuple(map(int, it["values"])), it["source"]) for it in rows]
+    members = {
+        row["name"]: _assemble(row["model"], group(arrays, f"structures/{n}"))
+        for n, row in enumerate(rows)
+        if row["model"]
+    }
+    return CompositeContents(tuple(structures), members, recipe, state, attributes["channels"])
 
 
 def _from_format_1(attributes: dict[str, Any], arrays: dict[str, Array]) -> ModelContents:
@@ -117,7 +171,7 @@ def _from_format_1(attributes: dict[str, Any], arrays: dict[str, Array]) -> Mode
     )
 
 
-def _assemble(attributes: dict[str, Any], arrays: dict[str, Array]) -> ModelContents:
+def _assemble(attributes: dict[str, Any], arrays: Arrays) -> ModelContents:
     origins = attributes["plugins"]
     for name, origin in origins.items():
         _require_plugin(name, origin)

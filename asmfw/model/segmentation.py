@@ -6,16 +6,29 @@ from functools import cached_property
 from os import PathLike
 from typing import Any, Literal
 
-import numpy as np
-
 from asmfw import io
 from asmfw.arrays import Array
+from asmfw.cohort.structures import Structure
 from asmfw.display import Displayed
-from asmfw.errors import InputError
+from asmfw.errors import InputError, suggestion
 from asmfw.geometry.grid import Grid
+from asmfw.geometry.overlap import values_on
 from asmfw.geometry.shape import Shape
+from asmfw.geometry.tubes.diameters import Diameters
 from asmfw.geometry.volume import Volume
 from asmfw.io.segments import segment_format
+
+
+class _WhenAsked:
+    """A field that may be given a function, which is called when its value is first read."""
+
+    def __get__(self, result: Any, owner: Any = None) -> Any:
+        if result is not None and callable(vars(result)["_shape"]):
+            vars(result)["_shape"] = vars(result)["_shape"]()
+        return result and vars(result)["_shape"]
+
+    def __set__(self, result: Any, value: Any) -> None:
+        vars(result)["_shape"] = value
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +46,9 @@ class Segmentation(Displayed):
     """The scan's."""
     message: str = ""
     """Why the status is not "ok"."""
-    shape: Shape | None = None
-    """The surface, with its landmarks in correspondence with the model's. None if absent."""
+    shape: Shape | None = _WhenAsked()  # type: ignore[assignment]
+    """The surface, with its landmarks in correspondence with the model's. None if absent. A
+    segmenter's mask gets it when it is first read, and gets None if the landmarks do not fit."""
     patch: Volume | None = None
     """The block of the mask that is not empty. None if absent."""
     image: Volume | None = field(default=None, repr=False)
@@ -46,12 +60,32 @@ class Segmentation(Displayed):
     iterations: tuple[int, ...] = ()
     """How many each stage ran."""
 
+    members: Mapping[Structure, "Segmentation"] = field(default_factory=dict, repr=False)
+    """From a model of named structures, each one's own result. ``result["lv"]`` gives one."""
+
+    def __getitem__(self, name: str) -> "Segmentation":
+        named = {structure.name: it for structure, it in self.members.items()}
+        if str(name) not in named:
+            raise InputError(f"the result has no structure '{name}'. {suggestion(name, named)}")
+        return named[str(name)]
+
+    @property
+    def diameters(self) -> Diameters | None:
+        """Along a tube."""
+        shape = vars(self)["_shape"]
+        return shape.topology.diameters(shape.points) if isinstance(shape, Shape) else None
+
+    def segments(self, name: str) -> list[io.Segment]:
+        """For the formats that name their structures. `name` is for one that has none."""
+        named = {it.name: own for it, own in self.members.items()} or {name: self}
+        return [io.Segment(key, own.mask) for key, own in named.items() if own.patch is not None]
+
     @cached_property
     def mask(self) -> Volume:
-        """Ones and zeros (uint8) on exactly the scan's grid."""
+        """On exactly the scan's grid: ones and zeros (uint8), or the structures' label values."""
         if self.patch is None:
             raise InputError(f"there is no mask: {self.message}")
-        return Volume(self.patch.mask_on(self.grid).array.view(np.uint8), self.grid)
+        return values_on(self.patch, self.grid)
 
     @property
     def quality(self) -> float | None:
@@ -72,6 +106,8 @@ class Segmentation(Displayed):
         need the path of the DICOM `scan`, and `series` if that holds several.
         """
         if segment_format(path):
-            io.write_segments([io.Segment(name, self.mask)], path, scan=scan, series=series)
+            io.write_segments(
+                self.segments(name) or [io.Segment(name, self.mask)], path, scan=scan, series=series
+            )
         else:
             io.write_volume(self.mask, path)

@@ -18,6 +18,14 @@ from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.blas import one_blas_thread
 
 
+def prompt_of(seed: ArrayLike | None, contours: Any, points: Any) -> Prompt:
+    return Prompt(
+        None if seed is None else np.asarray(seed),
+        () if contours is None else io.read_contours(contours),
+        np.empty((0, 3)) if points is None else io.read_points(points),
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class _Step:
     prompt: Prompt
@@ -63,13 +71,7 @@ class Session:
 
         Contours and points are added to the earlier ones, and a seed replaces the earlier seed.
         """
-        return self.add(
-            Prompt(
-                None if seed is None else np.asarray(seed),
-                () if contours is None else io.read_contours(contours),
-                np.empty((0, 3)) if points is None else io.read_points(points),
-            )
-        )
+        return self.add(prompt_of(seed, contours, points))
 
     def add(self, prompt: Prompt) -> Segmentation:
         """As :meth:`fit`, for a prompt that is already read."""

@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from asmfw import io
-from asmfw.arrays import Arrays, group, joined
+from asmfw.arrays import Array, Arrays, group, joined
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
 from asmfw.fingerprint import fingerprint, random_stream
-from asmfw.geometry.misfit import misfit
 from asmfw.geometry.shape import Shape
+from asmfw.io.sources import pass_over
 from asmfw.limits import MAX_LANDMARKS, check_limit
+from asmfw.model.cases import TrainingCase
 from asmfw.model.contents import TrainingShape
 from asmfw.parallel.run import Run
 from asmfw.pipeline.filter import Filter
@@ -23,7 +25,6 @@ from asmfw.plugin import guard
 from asmfw.plugin.interfaces import CorrespondenceMethod
 from asmfw.plugin.recipe import topology_of
 from asmfw.plugin.values import Correspondence
-from asmfw.training.cases import TrainingCase
 from asmfw.training.folds import subject_names
 
 
@@ -59,42 +60,63 @@ def training_shapes(
 
 
 def check_cases(
-    cases: Sequence[Case], run: Run, *, parts: int, method: CorrespondenceMethod
+    cases: Sequence[Case], run: Run, *, parts: int, method: CorrespondenceMethod, lenient: str = ""
 ) -> list[CheckedCase]:
-    """Read every case, so that a bad one stops the work before it is long."""
-    closed = topology_of(method).closed
-    return run.map("reading cases")(partial(_check_case, parts, method, closed, len(cases)), cases)
+    """Read every case, so that a bad one stops the work before it is long. See `Correspond`."""
+    check = partial(_check_case, parts, method, topology_of(method).closed, len(cases), lenient)
+    checked = run.map("reading cases")(check, cases)
+    _leave_out(lenient, [it for it in checked if isinstance(it, str)], len(cases))
+    return [it for it in checked if isinstance(it, CheckedCase)]
 
 
 def _check_case(
-    parts: int, method: CorrespondenceMethod, closed: bool, cases: int, case: Case
-) -> CheckedCase:
+    parts: int, method: CorrespondenceMethod, closed: bool, cases: int, lenient: str, case: Case
+) -> CheckedCase | str:
     reference = TrainingCase(case, parts, closed).opened()
-    reference.drawn()
-    reference.prompt()
-    cleaning = (*(reference.cleaning() if closed else ()), *method.cleaning(reference))
-    voxel = None if case.image is None else float(reference.crop().spacing.min())
+    try:
+        reference.drawn()
+        reference.prompt()
+        cleaning = (*(reference.cleaning() if closed else ()), *method.cleaning(reference))
+    except InputError as error:
+        if lenient:
+            return str(error)
+        raise
+    voxel = None if case.image is None or lenient else float(reference.crop().spacing.min())
     return CheckedCase(reference.keeping(cases), cleaning, voxel, case.key(), io.digest(case.label))
 
 
 def check_shapes(
-    cases: Sequence[CheckedCase], shapes: Sequence[Shape], run: Run, *, remedy: str
-) -> None:
-    """Stop, naming every case whose landmarks are not true to its closed surface."""
+    cases: Sequence[CheckedCase],
+    shapes: Sequence[Shape],
+    run: Run,
+    *,
+    remedy: str,
+    lenient: str = "",
+) -> Array:
+    """(cases,): whether the landmarks fit each closed surface. Unless `lenient`, all do."""
     labels = [case.reference.without_crop() for case in cases]
-    pairs = [pair for pair in zip(labels, shapes, strict=True) if pair[0].closed]
-    if faults := [it for it in run.map("checking landmarks")(_faults, pairs) if it]:
+    each = run.map("checking landmarks")(_faults, zip(labels, shapes, strict=True))
+    if (faults := list(filter(None, each))) and not lenient:
         raise InputError(
             "\n  ".join([f"the landmarks do not fit {len(faults)} of {len(cases)} cases:", *faults])
             + "\nCheck that each is the same whole structure as the others, with the right "
             f"`value` and `mirror`, or leave it out. If they are right, {remedy}"
         )
+    _leave_out(lenient, faults, len(cases))
+    return np.array([not it for it in each])
 
 
 def _faults(pair: tuple[TrainingCase, Shape]) -> str:
-    label, shape = pair[0].opened(), pair[1]
-    found = misfit(shape, label.surface(), None if label.is_mesh else label.mask().grid)
-    return f"case {label.id}: {'; '.join(found.faults)}." if found.faults else ""
+    label, shape = pair
+    faults = label.faults(shape) if label.closed else []
+    return f"case {label.id}: {'; '.join(faults)}." if faults else ""
+
+
+def _leave_out(structure: str, faults: Sequence[str], cases: int) -> None:
+    if len(faults) > cases / 2:
+        raise InputError(f"landmarks do not fit {len(faults)} of {cases} labels, as in {faults[0]}")
+    ids = [it.removeprefix("case ").partition(": ")[0] for it in faults]
+    pass_over(f"the shape model of {structure}", "its landmarks do not fit", ids)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +141,9 @@ class Correspond(Filter[Landmarked]):
     parts : int
         How many separate pieces the structure has.
     random_state : int
+    lenient : str
+        The name of a structure that a segmenter finds. Cases that do not fit are then named and
+        left out, unless most are.
 
     Raises
     ------
@@ -136,16 +161,17 @@ class Correspond(Filter[Landmarked]):
     method: CorrespondenceMethod
     parts: int = 1
     random_state: int = 0
+    lenient: str = ""
 
     def identity(self, run: Run) -> Any:
         keys = run.map("checking files")(Case.key, Cohort.open(self.cohort, needs=("label",)))
-        return keys, self.method, self.parts, self.random_state
+        return keys, self.method, self.parts, self.random_state, self.lenient
 
     def generate(self, run: Run) -> Landmarked:
         cohort, method = Cohort.open(self.cohort, needs=("label",)), self.method
         if len(cohort) < 2:
             raise InputError(f"case {cohort[0].id} is the only one. Training needs two or more.")
-        cases = check_cases(cohort, run, parts=self.parts, method=method)
+        cases = check_cases(cohort, run, parts=self.parts, method=method, lenient=self.lenient)
         labels = [case.reference.without_crop() for case in cases]
 
         def place() -> Arrays:
@@ -155,13 +181,14 @@ class Correspond(Filter[Landmarked]):
             found = guard.checked_correspondence(method, found, len(labels))
             check_limit("landmarks", len(found.shapes[0].points), MAX_LANDMARKS, "Ask for fewer.")
             remedy = "ask for more with `--set correspondence.landmarks=N`, or try another recipe."
-            check_shapes(cases, found.shapes, run, remedy=remedy)
+            fits = check_shapes(cases, found.shapes, run, remedy=remedy, lenient=self.lenient)
             groups = {"topology": found.shapes[0].topology.to_arrays(), "state": found.state}
-            return {"points": np.array([it.points for it in found.shapes]), **joined(groups)}
+            points = np.array([it.points for it in found.shapes])
+            return {"points": points[fits], "fits": fits, **joined(groups)}
 
         key = fingerprint([[case.key for case in cases], method, self.parts, self.random_state])
         placed = run.resumed(key, place)
         topology = topology_of(method).from_arrays(group(placed, "topology"))
         shapes = tuple(Shape(points, topology) for points in placed["points"])
         found = Correspondence(shapes, group(placed, "state"))
-        return Landmarked(cases, found, method, self.parts)
+        return Landmarked(list(compress(cases, placed["fits"])), found, method, self.parts)

@@ -18,6 +18,7 @@ from asmfw.pipeline.correspond import Correspond, Landmarked, training_shapes
 from asmfw.pipeline.filter import Filter, output_of
 from asmfw.plugin.interfaces import Initializer, QualityEstimator, Transform
 from asmfw.plugin.recipe import Recipe, usual_quality
+from asmfw.plugin.segmenter import Segmenter
 from asmfw.plugin.stage import Stage
 from asmfw.training.calibration import calibrate
 from asmfw.training.learning import Trainer
@@ -66,6 +67,7 @@ class Learn(Filter[Model]):
     quality: QualityEstimator = field(default_factory=usual_quality)
     rehearsals: int | None = None
     """Another name for `calibration_fits`."""
+    segmenter: Segmenter | None = None
 
     def generate(self, run: Run) -> Model:
         landmarked = output_of(self.shapes)
@@ -78,7 +80,7 @@ class Learn(Filter[Model]):
         model = Model(
             principal_components(training), recipe, training, landmarked.correspondence.state
         )
-        if cases[0].voxel is None:
+        if cases[0].voxel is None or not recipe.stages:
             return model
         references, keys = [it.reference for it in cases], [it.key for it in cases]
         trainer = Trainer(recipe, references, shapes, run, self.random_state, keys)

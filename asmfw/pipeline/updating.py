@@ -1,6 +1,7 @@
 """Adding cases to a model without its old scans."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ class Update(Filter[Model]):
     model: Filter[Model] | Model
     cohort: Any
     random_state: int = 0
+    lenient: str = ""
+    """As in :class:`Correspond`."""
 
     def identity(self, run: Run) -> Any:
         _updatable(output_of(self.model))
@@ -46,17 +49,20 @@ class Update(Filter[Model]):
         if known := sorted({it.id for it in model.training} & {case.id for case in cohort}):
             raise InputError(f"the model already has {', '.join(known)}. List only new cases.")
         method, mean = recipe.correspondence, model.shape_model.mean
-        cases = check_cases(cohort, run, parts=recipe.parts, method=method)
+        cases = check_cases(cohort, run, parts=recipe.parts, method=method, lenient=self.lenient)
         labels = [case.reference for case in cases]
 
         def place() -> Arrays:
             found = method.extend(model.correspondence, labels, run.map("placing landmarks"))
             checked = guard.checked_shapes(method, [mean, *found], len(labels) + 1)[1:]
-            check_shapes(cases, checked, run, remedy="train again on all the cases.")
-            return {"points": np.array([shape.points for shape in checked])}
+            remedy = "train again on all the cases."
+            fits = check_shapes(cases, checked, run, remedy=remedy, lenient=self.lenient)
+            return {"points": np.array([shape.points for shape in checked])[fits], "fits": fits}
 
         key = fingerprint([[case.key for case in cases], model])
-        added = list(map(mean.with_points, run.resumed(key, place)["points"]))
+        placed = run.resumed(key, place)
+        added = list(map(mean.with_points, placed["points"]))
+        cases = list(compress(cases, placed["fits"]))
         training = (*model.training, *training_shapes(cases, added))
         plugins = {repr(stage.shape): stage.shape for stage in recipe.stages[: len(model.stages)]}
         shapes = [case.modelled for case in training]

@@ -7,10 +7,12 @@ import numpy as np
 
 from asmfw.arrays import Array, Arrays, frozen
 from asmfw.errors import PluginError
+from asmfw.geometry.grid import Grid
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.plugin.base import Plugin
+from asmfw.plugin.segmenter import Prediction
 from asmfw.plugin.values import Correspondence, FitState, LabelledScan, Verdict
 
 _ROUNDING = 1e-4
@@ -102,6 +104,19 @@ def checked_verdict(plugin: Plugin, verdict: Any, landmarks: int) -> Verdict:
     if verdict.uncertainty is not None:
         checked_array(plugin, "uncertainties", verdict.uncertainty, (landmarks,))
     return verdict
+
+
+def checked_prediction(plugin: Plugin, found: Any, scan: Grid, structures: int) -> Prediction:
+    if not (isinstance(found, Prediction) and isinstance(found.classes, Volume)):
+        raise fault(plugin, f"a {type(found).__name__} instead of a Prediction with a Volume")
+    voxels = found.classes.array
+    if voxels.dtype != np.uint8 or voxels.max() > structures:
+        raise fault(plugin, f"classes that are not uint8 from 0 to {structures}")
+    if scan.offset_of(found.classes.grid) is None:
+        raise fault(plugin, "classes that do not lie on the scan's voxels")
+    if len(found.reasons) != structures or any(isinstance(it, str) for it in found.reasons):
+        raise fault(plugin, "reasons that are not one list for each structure")
+    return found
 
 
 def checked_probability(plugin: Plugin, probability: Any) -> Volume:

@@ -9,6 +9,7 @@ from asmfw.geometry.topology import Topology
 from asmfw.plugin.base import Plugin
 from asmfw.plugin.interfaces import CorrespondenceMethod, Initializer, QualityEstimator, Transform
 from asmfw.plugin.registry import registry
+from asmfw.plugin.segmenter import Segmenter
 from asmfw.plugin.stage import Stage
 
 USUAL_QUALITY = "rules"
@@ -59,6 +60,8 @@ class Recipe:
     transforms: tuple[Transform, ...] | None = None
     """They make each augmented copy, in this order. By default, the built-in ones."""
     quality: QualityEstimator = field(default_factory=usual_quality)
+    segmenter: Segmenter | None = None
+    """Labels all the structures at once, in place of initializers and stages."""
     _: KW_ONLY
     rehearsals: InitVar[int | None] = None
     """Another name for `calibration_fits`."""
@@ -74,7 +77,9 @@ class Recipe:
             transforms=tuple(transforms),
             calibration_fits=self.calibration_fits if rehearsals is None else rehearsals,
         )
-        if not self.stages:
+        if self.segmenter and self.stages:
+            raise InputError("a recipe has stages or a segmenter, not both.")
+        if not (self.stages or self.segmenter):
             raise InputError("a recipe needs at least one stage.")
         for plugin in self.plugins():
             if not works_on(plugin, topology):
@@ -101,5 +106,5 @@ class Recipe:
     def plugins(self) -> Iterator[Plugin]:
         """All of them, with those that make up a stage."""
         listed = (*self.initializers, *self.stages, *(self.transforms or ()))
-        for plugin in (self.correspondence, *listed, self.quality):
+        for plugin in filter(None, (self.correspondence, *listed, self.quality, self.segmenter)):
             yield from (plugin, *plugin.members().values())

@@ -19,7 +19,7 @@ RecipeSource: TypeAlias = Recipe | str | PathLike[str]
 Table: TypeAlias = dict[str, Any]
 
 _STAGE_ROLES = ("shape", "appearance", "optimizer")
-_SINGLE = ("correspondence", "quality")
+_SINGLE = ("correspondence", "quality", "segmenter")
 _LISTED = {"initializers": "initializer", "transforms": "transform", "stages": "stage"}
 _SEARCH = ASMStage.name
 
@@ -35,6 +35,7 @@ class _RecipeTable(BaseModel):
     calibration_fits: int = Field(0, ge=0)
     correspondence: Table | str = {}
     quality: Table | str = {}
+    segmenter: Table | str | None = None
     initializers: list[Table | str] = []
     transforms: list[Table | str] = []
     stages: list[Table] = []
@@ -121,7 +122,7 @@ def to_toml(recipe: Recipe) -> str:
 def from_table(table: Table) -> Recipe:
     table = _spelt_out(table)
     for key in _SINGLE:
-        table[key] = _build(table[key], key)
+        table[key] = _build(table[key], key) if table[key] or key != "segmenter" else None
     for key in table.keys() & _LISTED:
         table[key] = tuple(_build(choice, _LISTED[key]) for choice in table[key])
     return Recipe(**table)
@@ -188,7 +189,8 @@ def _spelt_out(table: Table) -> Table:
     defaults = {key: table.pop(key, None) or {} for key in ("resolution", *_STAGE_ROLES)}
     table["stages"] = [_whole_stage(stage, defaults) for stage in table["stages"]]
     table["quality"] = _merged(USUAL_QUALITY, table.get("quality", {}))
-    table["correspondence"] = _merged({}, table["correspondence"])
+    for key in ("correspondence", "segmenter"):
+        table[key] = _merged({}, table.get(key) or {})
     for key in table.keys() & _LISTED:
         table[key] = [_merged({}, choice) for choice in table[key]]
     return table

@@ -15,6 +15,7 @@ from asmfw.errors import InputError, suggestion
 from asmfw.geometry.topology import Topology
 from asmfw.plugin import hookspec, interfaces
 from asmfw.plugin.base import API_VERSION, Plugin
+from asmfw.plugin.segmenter import Segmenter
 from asmfw.plugin.stage import Stage
 
 INTERFACES: dict[str, Any] = {
@@ -29,6 +30,7 @@ INTERFACES: dict[str, Any] = {
         Topology,
         interfaces.Transform,
         interfaces.QualityEstimator,
+        Segmenter,
     )
 }
 

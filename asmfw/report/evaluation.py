@@ -15,6 +15,7 @@ from asmfw.report.table import Row, case_table, value_of
 
 _SCORES = ("dice", "generalisation_mm", "mean_distance_mm", "distance_95_mm")
 _FIRST = (
+    "structure",
     "recipe",
     "train_size",
     *_SCORES,
@@ -37,7 +38,7 @@ def write_evaluation_report(path: str | PathLike[str], evaluation: Tables) -> No
     rows = evaluation.cases
     scored = "dice" in evaluation.summary[0]
     recipes, sizes = ([key for (key,) in grouped(rows, it)] for it in ("recipe", "train_size"))
-    measures = [name for name in _SCORES if isinstance(rows[0].get(name), float)]
+    measures = [name for name in _SCORES if any(isinstance(it.get(name), float) for it in rows)]
     largest = max(sizes, key=lambda size: np.inf if size == "all" else size)
     fullest = {
         recipe: group
@@ -45,7 +46,18 @@ def write_evaluation_report(path: str | PathLike[str], evaluation: Tables) -> No
         if size == largest
     }
 
+    if "structure" in evaluation.summary[0]:
+        by_structure = {
+            f"{name}, {recipe}" if recipes[1:] else name: own
+            for recipe, group in fullest.items()
+            for (name,), own in grouped(group, "structure").items()
+        }
+    else:
+        by_structure = dict(fullest)
+
     def doubt(row: Row) -> float:
+        if row.get("reference_ml") == 0 and row["status"] == "absent":
+            return np.inf
         score = value_of(row, measures[0])
         return float(np.nan_to_num(score if scored else -score, nan=-np.inf))
 
@@ -59,10 +71,10 @@ def write_evaluation_report(path: str | PathLike[str], evaluation: Tables) -> No
         largest=largest if len(sizes) > 1 else None,
         summary=evaluation.summary,
         summary_lines=_side_by_side(evaluation.summary),
-        spreads=[charts.spread(fullest, name) for name in measures],
+        spreads=[charts.spread(by_structure, name) for name in measures],
         learning=[charts.learning_curve(rows, name) for name in measures if len(sizes) > 1],
         curves=charts.mode_curves([it for it in evaluation.curves if it["train_size"] == largest]),
-        agreements=charts.agreements(fullest),
+        agreements=charts.agreements(by_structure),
         comparisons=[_lettered(test) for test in evaluation.comparisons],
         table=case_table(rows, doubt=doubt, first=_FIRST, without=without),
         pictures=evaluation.pictures,
@@ -98,7 +110,7 @@ def _side_by_side(summary: Sequence[Row]) -> list[tuple[str, list[str]]]:
     lines = []
     for name in dict.fromkeys(name for row in summary for name in row):
         values = [row.get(name) for row in summary]
-        if name not in ("recipe", "train_size", "note"):
+        if name not in ("recipe", "train_size", "structure", "note"):
             floats = [abs(it) for it in values if isinstance(it, float) and wording.is_number(it)]
             places = min(wording.decimals(max(floats)), 3) if floats else 0
             lines.append((name, [wording.number(value, places) for value in values]))

@@ -1,6 +1,6 @@
 """The page about a model: its shapes, their statistics and how it was made."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -20,6 +20,12 @@ from asmfw.stats.covariates import Covariate, read_covariate
 
 _MOST_NAMED = 8
 _FEWEST_RANKED = 5
+
+
+def write_model_index(path: str | PathLike[str], model: Model, pages: Mapping[str, str]) -> None:
+    """The page of a model of several structures. `pages` names the file of each, beside it."""
+    facts = {name: model_facts(model[name]) for name in pages}
+    write_page(path, "structures.html", structures=model.structures, facts=facts, pages=pages)
 
 
 def write_model_report(

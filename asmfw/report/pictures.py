@@ -32,13 +32,13 @@ def case_picture(
 
     None if the structure is absent. Unless it is `fine`, the picture takes a few kilobytes.
     """
-    if result.shape is None or result.patch is None or result.image is None:
+    if result.patch is None or result.image is None:
         return None
-    masks = {"result": result.patch}
+    masks = {"result": Volume(result.patch.array != 0, result.patch.grid)}
     if reference is not None and (reference := reference.trimmed()).array.any():
         masks["reference"] = reference
     detail = 1.0 if fine else _DRAFT
-    if (curve := result.shape.topology.diameters(result.shape.points)) is not None:
+    if (curve := result.diameters) is not None:
         height = _TUBE_HEIGHT
         views, heights = along_tube(curve, round(detail * height))
     else:
@@ -52,7 +52,8 @@ def case_picture(
     for number, view in enumerate(views):
         shares = {pen: view.share(mask) for pen, mask in masks.items()}
         insides.append(shares["result"] > 0.5)
-        for pen, share in shares.items():
+        own = [("result", view.share(it.patch)) for it in result.members.values() if it.patch]
+        for pen, share in [*own, *list(shares.items())[bool(own) :]]:
             lines += [_line(pen, (it + 0.5) * zoom + (left, 0)) for it in _outlines(share)]
         right = left + zoom * view.columns
         if number == 0 or view.pixel != views[number - 1].pixel:

@@ -50,7 +50,7 @@ def with_covariates(model: Model, table: PathLike | Mapping[str, Mapping[str, ob
     if not any(case.id in given for case in cases):
         raise InputError(f"the covariates name none of the model's cases, such as {cases[0].id}.")
     merged = [replace(it, covariates={**it.covariates, **given.get(it.id, {})}) for it in cases]
-    return replace(model, training=tuple(merged))
+    return replace(model[model.structures[0].name], training=tuple(merged))
 
 
 def _read_rows(path: PathLike) -> dict[str, dict[str, str]]:

@@ -15,13 +15,13 @@ from asmfw.geometry.meshing.isosurface import isosurface, smooth_field
 from asmfw.geometry.overlap import dice
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
+from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import Fitting, TrainedStage, make_scene
 from asmfw.model.masking import make_mask
 from asmfw.plugin import guard
 from asmfw.plugin.interfaces import QualityEstimator
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.values import CalibrationFit, FitState, LabelledScan
-from asmfw.training.cases import TrainingCase
 from asmfw.training.learning import Trainer
 from asmfw.training.out_of_fold import OutOfFoldModel, augmented
 

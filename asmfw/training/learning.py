@@ -14,6 +14,7 @@ from asmfw.fingerprint import fingerprint, random_stream
 from asmfw.geometry.alignment import align
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
+from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import TrainedStage, make_scene
 from asmfw.parallel.run import Run
 from asmfw.plugin import guard
@@ -21,7 +22,6 @@ from asmfw.plugin.interfaces import Initializer, ShapeModel, Transform
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.stage import Stage
 from asmfw.plugin.values import Example, LabelledScan
-from asmfw.training.cases import TrainingCase
 from asmfw.training.folds import fold_numbers, subject_numbers
 from asmfw.training.out_of_fold import OutOfFoldModel, augmented
 

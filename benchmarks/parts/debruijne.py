@@ -9,9 +9,9 @@ import numpy as np
 import asmfw
 from asmfw import Array, Case, Shape
 from asmfw.evaluation.summary import Row, column, grouped, paired_tests
+from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import crop_round, make_scene
 from asmfw.plugin.recipe_file import load_recipe
-from asmfw.training.cases import TrainingCase
 from asmfw_datasets.tubes import aneurysm, straight_tube
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
 from asmfw_plugins.shape.pca import PCA

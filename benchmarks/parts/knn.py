@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 import asmfw
 from asmfw import Array
+from asmfw.model.cases import TrainingCase
 from asmfw.model.fitting import crop_round, make_scene
-from asmfw.training.cases import TrainingCase
 from asmfw_plugins.appearance.knn import KNN
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
 from benchmarks.harness import Table, data

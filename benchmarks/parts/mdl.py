@@ -7,9 +7,9 @@ import numpy as np
 import asmfw
 from asmfw import LinearModel, align, serial_map
 from asmfw.geometry.meshing.cleaning import clean, select_parts
+from asmfw.model.cases import TrainingCase
 from asmfw.stats import surface_distance
 from asmfw.stats.point_fit import reconstructions
-from asmfw.training.cases import TrainingCase
 from asmfw_datasets.boxes import boxes, bump_tip
 from asmfw_plugins.correspondence._mdl_cost import description_length
 from asmfw_plugins.correspondence._mdl_descent import mean_of

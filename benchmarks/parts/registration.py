@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 import asmfw
-from asmfw.training.cases import TrainingCase
+from asmfw.model.cases import TrainingCase
 from asmfw_plugins.correspondence._registration import register
 from asmfw_plugins.correspondence.registration_cssd import RegistrationCSSD
 from benchmarks.harness import Table, data, timed

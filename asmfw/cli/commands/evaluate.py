@@ -8,12 +8,22 @@ from asmfw.cli.terminal import print_table, progress_bars
 from asmfw.cli.workers import command_workers
 from asmfw.errors import InputError
 
+_FOR_EACH_STRUCTURE = (
+    "recipe",
+    "train_size",
+    "structure",
+    "cases",
+    "dice",
+    "dice_worst",
+    "flagged",
+)
+
 
 def command(
     cohort: options.CohortArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     recipe: Annotated[
-        list[str] | None, Option(metavar="NAME|FILE", help="Repeat to compare. [default: organ]")
+        list[str] | None, Option(metavar="NAME|FILE", help="As in train. Repeat to compare.")
     ] = None,
     settings: options.Settings = None,
     folds: Annotated[
@@ -28,6 +38,9 @@ def command(
     ] = None,
     seeds: Annotated[bool, Option(help="Give the test cases their seeds.")] = True,
     value: options.Value = None,
+    structures: options.Structures = None,
+    unlabelled: options.Unlabelled = None,
+    minutes: options.Minutes = None,
     random_state: options.RandomState = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -42,9 +55,9 @@ def command(
         from asmfw.io.checkpoints import checkpointing
         from asmfw.plugin.recipe_file import parse_settings
 
-        cases = Cohort.open(cohort, value=value, needs=("label",))
+        cases = Cohort.open(cohort, value=value, needs=())
         held = None if test is None else Cohort.open(test, value=value, needs=("label",))
-        inputs = [*cases.files(), *(held.files() if held else ())]
+        inputs = [*cases.files(), *(held.files() if held else ()), unlabelled]
         tables = ["cases", "summary"]
         tables += ["comparisons"] if len(recipe or ()) > 1 else []
         tables += ["curves"] if cases[0].image is None else []
@@ -55,7 +68,10 @@ def command(
         ):
             result = evaluate(
                 cases,
-                recipe or ["organ"],
+                recipe or None,
+                structures=structures,
+                unlabelled=unlabelled,
+                minutes=minutes,
                 settings=parse_settings(settings or []),
                 folds=_folds(folds or "5"),
                 test=held,
@@ -69,12 +85,14 @@ def command(
                 progress=progress,
             )
             result.write_files(folder)
-    print_table(
-        [
-            {"": key} | {str(n + 1): row.get(key, "") for n, row in enumerate(result.summary)}
-            for key in result.summary[0]
-        ]
-    )
+    summary = result.summary
+    if "structure" in summary[0]:
+        print_table([{key: row.get(key, "") for key in _FOR_EACH_STRUCTURE} for row in summary])
+    else:
+        numbered = {str(n + 1): row for n, row in enumerate(summary)}
+        print_table(
+            [{"": key} | {n: it.get(key, "") for n, it in numbered.items()} for key in summary[0]]
+        )
     if result.comparisons:
         print()
         print_table(result.comparisons)

@@ -15,27 +15,34 @@ def command(
         Option("--output", "-o", metavar="FILE.h5|DIR", help="A statismo file, or a folder."),
     ],
     mesh: Annotated[str, Option(metavar="ply|vtk|stl", help="The folder's meshes.")] = "ply",
+    structure: options.Structure = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write a model for Scalismo, or its cases as ShapeWorks particles and meshes."""
     suffix = output.suffix.lower()
     if suffix in (".json", ".ply", ".vtk", ".stl", ".csv", ".particles") and not output.is_dir():
         raise InputError(f"{output}: name a file that ends in .h5, or a folder.")
-    with progress_bars("exporting"):
-        from asmfw import Model, exchange
-        from asmfw.io.ownership import writing
+    from asmfw import Model, exchange
+    from asmfw.cli.structures import for_each_structure
+    from asmfw.io.ownership import writing
 
-        loaded = Model.load(model)
-        if suffix in (".h5", ".hdf5"):
+    is_file = suffix in (".h5", ".hdf5")
+
+    def export(loaded: Model, output: Path) -> None:
+        if is_file:
             with writing(
                 output, "export", is_file=True, inputs=[model], overwrite=overwrite
             ) as file:
                 exchange.write_statismo(loaded, file)
             written = f"the mean and {len(loaded.shape_model.variances)} modes"
         else:
-            exchange.write_particles(loaded, output, mesh=mesh, keep=[model], overwrite=overwrite)
+            with progress_bars("exporting"):
+                exchange.write_particles(
+                    loaded, output, mesh=mesh, keep=[model], overwrite=overwrite
+                )
+            written = "the mean. The model has no training cases"
             if loaded.training:
                 written = f"the mean and {len(loaded.training)} cases"
-            else:
-                written = "the mean. The model has no training cases"
-    print(f"Wrote {output}: {written}.")
+        print(f"Wrote {output}: {written}.")
+
+    for_each_structure(Model.load(model), structure, output, export, is_file=is_file)

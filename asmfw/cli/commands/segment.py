@@ -52,6 +52,9 @@ def command(
     series: Annotated[
         str | None, Option(metavar="UID", help="Which series of a DICOM folder.")
     ] = None,
+    channel: Annotated[
+        list[str] | None, Option(metavar="IMAGE", help="A further channel. Repeat it for each.")
+    ] = None,
     format: Annotated[
         MaskFormat | None, Option(help="Write DICOM SEG, RTSTRUCT or Slicer's segmentation.")
     ] = None,
@@ -73,6 +76,7 @@ def command(
         "points": points,
         "mirror": mirror,
         "series": series,
+        "channels": channel or (),
     }
     if not is_cohort(source):
         if scheduler is not None:
@@ -93,7 +97,8 @@ def command(
         )
         return
     if name := next((name for name, value in prompts.items() if value), None):
-        columns = "seed_x, seed_y and seed_z" if name == "seed" else name
+        columns = {"seed": "seed_x, seed_y and seed_z", "channels": "image_2"}.get(name, name)
+        name = name.replace("channels", "channel")
         raise InputError(f"--{name} is for one scan. For a cohort, fill in {columns} in its rows.")
     with progress_bars() as progress, command_workers(workers, scheduler) as pool:
         from asmfw.batch.cohort import results_folder, segment_cohort

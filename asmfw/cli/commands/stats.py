@@ -11,6 +11,7 @@ from asmfw.errors import InputError, about
 def command(
     model: options.ModelArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    structure: options.Structure = None,
     by: options.By = None,
     covariates: options.Covariates = None,
     keep_size: options.KeepSize = False,
@@ -33,13 +34,13 @@ def command(
         raise InputError("--keep-size applies to a test. Add --by COLUMN.")
     if mirror and complete is None:
         raise InputError("--mirror applies to points. Add --complete POINTS.")
-    with progress_bars("computing statistics"):
-        from asmfw import Model, io, stats
-        from asmfw.io.ownership import writing
-        from asmfw.parallel.blas import one_blas_thread
-        from asmfw.stats.study import Study
+    from asmfw import Model, io, stats
+    from asmfw.cli.structures import for_each_structure
+    from asmfw.io.ownership import writing
+    from asmfw.parallel.blas import one_blas_thread
+    from asmfw.stats.study import Study
 
-        loaded = Model.load(model)
+    def analyse(loaded: Model, output: Path) -> None:
         if covariates is not None:
             loaded = stats.with_covariates(loaded, covariates)
         points = None if complete is None else io.read_points(complete)
@@ -53,6 +54,7 @@ def command(
         inputs = [model, covariates, complete]
         with (
             writing(output, "stats", names, inputs=inputs, overwrite=overwrite) as folder,
+            progress_bars("computing statistics"),
             one_blas_thread(),
             about(str(complete or model)),
         ):
@@ -73,7 +75,12 @@ def command(
                 study.add_model(loaded, random_state)
                 study.add_samples(stats.sample(loaded, samples, random_state=random_state))
             study.save(folder)
-    for rows in study.headlines:
-        print_table(rows)
-        print()
-    print(*study.notes, f"Wrote {output}: {study.contents()}.", sep="\n")
+        for rows in study.headlines:
+            print_table(rows)
+            print()
+        print(*study.notes, f"Wrote {output}: {study.contents()}.", sep="\n")
+
+    whole = Model.load(model)
+    if complete is not None and structure is None and whole.structures[1:]:
+        raise InputError("--complete applies to one structure. Add --structure NAME.")
+    for_each_structure(whole, structure, output, analyse, is_file=False)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from asmfw.cli import options
-from asmfw.cli.terminal import progress_bars
+from asmfw.cli.terminal import print_table, progress_bars
 from asmfw.cli.workers import command_workers
 
 if TYPE_CHECKING:
@@ -14,8 +14,14 @@ if TYPE_CHECKING:
 def command(
     cohort: options.CohortArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    recipe: Annotated[str, Option(metavar="NAME|FILE", help="See `asmfw plugins`.")] = "organ",
+    recipe: Annotated[
+        str | None,
+        Option(metavar="NAME|FILE", help="By default organ, or anatomy with --structures."),
+    ] = None,
     value: options.Value = None,
+    structures: options.Structures = None,
+    unlabelled: options.Unlabelled = None,
+    minutes: options.Minutes = None,
     settings: options.Settings = None,
     random_state: options.RandomState = 0,
     workers: options.Workers = None,
@@ -24,14 +30,17 @@ def command(
 ) -> None:
     """Learn a model from labelled scans, or from labels alone."""
     with progress_bars() as progress:
-        from asmfw import Cohort, load_recipe, train
+        from asmfw import train
+        from asmfw.api.training import chosen_recipe, open_training
         from asmfw.cli.model_output import writing_model
         from asmfw.io.checkpoints import checkpointing
         from asmfw.plugin.recipe_file import parse_settings
 
-        chosen = load_recipe(recipe, parse_settings(settings or []))
-        cases = Cohort.open(cohort, value=value, needs=("label",))
-        ids, inputs = [case.id for case in cases], [*cases.files(), Path(recipe)]
+        chosen = chosen_recipe(recipe, parse_settings(settings or []), structures, minutes)
+        cases, others = open_training(cohort, chosen, value, unlabelled, structures)
+        ids, inputs = [case.id for case in cases], cases.files()
+        inputs += [Path(it) for it in (recipe, unlabelled) if it]
+        inputs += [path for case in others for path in case.files()]
         with (
             checkpointing(output, is_file=True) as checkpoints,
             writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,
@@ -40,17 +49,29 @@ def command(
             model = train(
                 cases,
                 chosen,
+                structures=structures,
+                unlabelled=others or None,
                 random_state=random_state,
                 checkpoints=checkpoints,
                 workers=pool,
                 progress=progress,
             )
             model.save(file)
-    announce(model, output, new=len(cases))
+    announce(model, output, ids)
 
 
-def announce(model: "Model", path: Path, *, new: int) -> None:
-    for case in model.training[-new:]:
+def announce(model: "Model", path: Path, new: list[str]) -> None:
+    from asmfw.model.model import CompositeModel
+
+    if isinstance(model, CompositeModel):
+        rows = [{"structure": it.name, "value": it.values[0]} for it in model.structures]
+        for row in rows:
+            own = model.members.get(str(row["structure"]))
+            row["cases in its shape model"] = len(own.training) if own else 0
+        print_table(rows)
+        print(f"Wrote {path} (new cases: {len(new)}, structures: {len(rows)}).")
+        return
+    for case in model.training[-len(new) :]:
         if case.cleaning:
             print(f"{case.id}: {'; '.join(case.cleaning)}")
     shapes = model.shape_model

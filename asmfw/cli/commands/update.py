@@ -14,25 +14,35 @@ def command(
     cohort: options.CohortArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     value: options.Value = None,
+    unlabelled: options.Unlabelled = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Add cases to a model, without its old scans."""
     with progress_bars() as progress:
-        from asmfw import Cohort, Model, update
+        from asmfw import Model, update
+        from asmfw.api.training import open_training
         from asmfw.cli.model_output import writing_model
         from asmfw.io.checkpoints import checkpointing
 
         old = Model.load(model)
-        cases = Cohort.open(cohort, value=value, needs=("label",))
-        ids = [it.id for group in (old.training, cases) for it in group]
-        inputs = [model, *cases.files()]
+        cases, others = open_training(cohort, old.recipe, value, unlabelled, None)
+        added = [case.id for case in cases]
+        ids = [*(it.id for member in old.members.values() for it in member.training), *added]
+        inputs = [model, *cases.files(), *(path for case in others for path in case.files())]
         with (
             checkpointing(output, is_file=True) as checkpoints,
             writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,
             command_workers(workers, scheduler) as pool,
         ):
-            new = update(old, cases, checkpoints=checkpoints, workers=pool, progress=progress)
+            new = update(
+                old,
+                cases,
+                unlabelled=others or None,
+                checkpoints=checkpoints,
+                workers=pool,
+                progress=progress,
+            )
             new.save(file)
-    announce(new, output, new=len(cases))
+    announce(new, output, added)

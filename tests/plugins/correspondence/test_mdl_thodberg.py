@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 import asmfw
 from asmfw import Case, InputError, LinearModel, Volume, align, serial_map, unit
+from asmfw.model.cases import TrainingCase
 from asmfw.plugin.recipe_file import load_recipe
-from asmfw.training.cases import TrainingCase
 from asmfw_datasets.boxes import boxes, bump_tip
 from asmfw_plugins.correspondence._mdl_cost import description_length
 from asmfw_plugins.correspondence._mdl_descent import Objective, descend

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from asmfw import Case, InputError, Volume, serial_map, train
-from asmfw.training.cases import TrainingCase
+from asmfw.model.cases import TrainingCase
 from asmfw_datasets.tubes import straight_tube
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
 from tests.geometry.tubes.known import circle, radii, rings_of

@@ -8,6 +8,7 @@ import numpy as np
 
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
+from asmfw.geometry.misfit import misfit
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.surface import Surface
@@ -55,6 +56,11 @@ class TrainingCase:
             return surface_of(self.mask())
         vertices, faces = read_mesh(self.case.label)
         return surface_of(self.mask(), self._mirrored(Shape(vertices, Surface(faces))))
+
+    def faults(self, shape: Shape) -> list[str]:
+        """In what ways landmarks are not true to this case's closed surface."""
+        own = self.opened()
+        return misfit(shape, own.surface(), None if own.is_mesh else own.mask().grid).faults
 
     def reference(self) -> Volume:
         """What a result is scored against: the label as given, less any other structure in it."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import asmfw
-from asmfw.training import cases
+from asmfw.model import cases
 
 
 @pytest.mark.parametrize("budget", [0, 600_000])

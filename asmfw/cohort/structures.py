@@ -1,0 +1,192 @@
+"""The structures of a study: what they are called, and which label values they have."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, permutations
+from typing import Any
+
+import numpy as np
+
+from asmfw.cohort.case import Case
+from asmfw.errors import InputError, about
+from asmfw.geometry.volume import Volume
+from asmfw.io.labelling import Region, folded, value_text
+from asmfw.io.labels import open_label
+from asmfw.io.sources import pass_over
+from asmfw.limits import MAX_STRUCTURES, check_limit
+from asmfw.parallel.run import Map
+
+_WITHIN, _APART = 0.9, 0.1  # Of the smaller of two structures: how much of it the other covers.
+
+
+@dataclass(frozen=True)
+class Structure:
+    """One of the things that a model segments.
+
+    Examples
+    --------
+    >>> asmfw.Structure("wall and lumen", (2, 1), "1+2").file_name
+    'wall_and_lumen'
+    """
+
+    name: str
+    values: tuple[int, ...] = (1,)
+    """In a result's label map: its own value, then those of any structures nested in it."""
+    source: str | None = None
+    """What it is in the training labels, as a manifest's `value`. By default, each row's own."""
+
+    @property
+    def file_name(self) -> str:
+        return re.sub(r"[^\w-]+", "_", self.name).strip("_")[:40] or str(self.values[0])
+
+    def is_labelled_in(self, case: Case) -> bool:
+        return case.labelled is None or any(map(self.is_called, _terms(case.labelled)))
+
+    def is_called(self, term: str) -> bool:
+        return folded(term) in (folded(self.name), folded(self.source or ""))
+
+    def within(self, label_map: Volume) -> Volume:
+        """Its trimmed mask in a result's label map."""
+        return Volume(np.isin(label_map.array, self.values), label_map.grid).trimmed()
+
+
+def parse_structures(wanted: Any) -> dict[str, str] | None:
+    """Each name's source, from "rv=1,lv=3", "liver,spleen", a list or a dict. None for "all"."""
+    if isinstance(wanted, Mapping):
+        pairs = [(str(name).strip(), value_text(it).strip()) for name, it in wanted.items()]
+    elif isinstance(wanted, str) and wanted.strip().casefold() == "all":
+        return None
+    else:
+        is_list = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        items = map(str, wanted) if is_list else filter(str.strip, re.split("[,;]", str(wanted)))
+        pairs = [(it.partition("=")[0].strip(), it.rpartition("=")[2].strip()) for it in items]
+    if not pairs or not all(name and source for name, source in pairs):
+        raise InputError("give the structures as `all`, or as in rv=1,myocardium=2,lv=3.")
+    for texts in zip(*pairs, strict=True):
+        seen = [folded(it) for it in texts]
+        if twice := next((it for it in texts if seen.count(folded(it)) > 1), None):
+            raise InputError(f"the structures list '{twice}' twice. Give each its own.")
+    return dict(pairs)
+
+
+def read_masks(case: Case, sources: Sequence[str | None]) -> tuple[list[Volume], Volume]:
+    """Each structure's trimmed mask, which may be empty, and that of what nobody labelled."""
+    with about(f"case {case.id}"):
+        label = open_label(case.label, scan=case.image, series=case.series)
+        masks = [
+            label.mask(case.value, allow_empty=True) if it is None else label.part(it)
+            for it in sources
+        ]
+        return masks, label.unknown()
+
+
+def find_structures(cases: Sequence[Case], wanted: Any, map: Map) -> tuple[Structure, ...]:
+    """The structures that `wanted` names, with values and nesting as the labels have them."""
+    if wanted is None:
+        return (Structure("structure"),)
+    if own := next((case for case in cases if case.value is not None), None):
+        raise InputError(
+            f"case {own.id} has a `value`, which picks one structure. With several structures, "
+            "list each scan once and leave `value` out."
+        )
+    sources, regions = parse_structures(wanted), dict[str, Region]()
+    for found in map(_regions, cases):
+        regions = {folded(it.name): it for it in found} | regions
+    if sources is None:
+        ordered = sorted(regions.values(), key=lambda it: (it.number or np.inf, it.name))
+        sources = {it.name: it.name for it in ordered}
+    check_limit("structures", len(sources), MAX_STRUCTURES, "Name the ones that you need.")
+    overlaps = np.sum(map(_Overlaps(list(sources.values())), cases), axis=0)
+    missing = [name for name, size in zip(sources, np.diagonal(overlaps), strict=True) if not size]
+    if parse_structures(wanted) is None and len(missing) < len(sources):
+        pass_over("the structures", "in no label", missing)
+        kept = np.diagonal(overlaps) > 0
+        sources = {name: it for name, it in sources.items() if name not in missing}
+        overlaps = overlaps[kept][:, kept]
+    elif missing or not sources:
+        known = ", ".join(sorted(it.name for it in regions.values())) or "nothing"
+        raise InputError(f"no label has {', '.join(missing) or 'anything'}. They hold {known}.")
+    structures = _numbered(sources, regions, overlaps)
+    check_labelled(cases, structures)
+    return structures
+
+
+def check_labelled(cases: Sequence[Case], structures: Sequence[Structure]) -> None:
+    for case in cases:
+        terms = _terms(case.labelled or "")
+        if terms and not any(it.is_labelled_in(case) for it in structures):
+            pass_over(f"case {case.id}", "`labelled` names no structure", terms)
+        elif unknown := [it for it in terms if not any(s.is_called(it) for s in structures)]:
+            pass_over(f"case {case.id}", "`labelled`, but not a structure", unknown)
+    for structure in structures:
+        if not any(map(structure.is_labelled_in, cases)):
+            raise InputError(
+                f"no row's `labelled` lists {structure.name}. Add it, or leave it out."
+            )
+
+
+def _terms(labelled: str) -> list[str]:
+    return [it.strip() for it in re.split("[+,;]", labelled) if it.strip()]
+
+
+def _regions(case: Case) -> list[Region]:
+    with about(f"case {case.id}"):
+        return open_label(case.label, scan=case.image, series=case.series).regions()
+
+
+@dataclass(frozen=True)
+class _Overlaps:
+    sources: Sequence[str]
+
+    def __call__(self, case: Case) -> np.ndarray:
+        """(structures, structures): the voxels that each pair shares."""
+        masks = read_masks(case, self.sources)[0]
+        shared = np.diag([np.count_nonzero(it.array) for it in masks])
+        for a, b in zip(*np.triu_indices(len(masks), 1), strict=True):
+            small, large = sorted((masks[a], masks[b]), key=lambda it: it.array.size)
+            shared[a, b] = shared[b, a] = np.count_nonzero(
+                large.mask_on(small.grid).array & small.array
+            )
+        return shared
+
+
+def _numbered(
+    sources: Mapping[str, str], regions: Mapping[str, Region], overlaps: np.ndarray
+) -> tuple[Structure, ...]:
+    """Each keeps its training value, where it has one to itself."""
+    names, sizes = list(sources), np.diagonal(overlaps)
+    nested: dict[int, list[int]] = {n: [] for n in range(len(names))}
+    for outer, inner in permutations(nested, 2):
+        share = overlaps[outer, inner] / sizes[inner]
+        if (sizes[inner], inner) < (sizes[outer], outer) and share > _APART:
+            if share < _WITHIN or sizes[inner] == sizes[outer]:
+                raise InputError(
+                    f"{names[outer]} and {names[inner]} overlap, and a label map has room only "
+                    "for structures that lie apart or one within the other. Leave one out."
+                )
+            nested[outer].append(inner)
+    own: dict[int, int] = {}
+    options = [_values_of(it, regions) for it in sources.values()]
+    for n in np.argsort(sizes, kind="stable").tolist():
+        unused = (it for it in count(1) if not any(it in values for values in options))
+        own[n] = next(it for pool in (options[n], unused) for it in pool if it not in own.values())
+    structures = tuple(
+        Structure(name, (own[n], *(own[it] for it in nested[n])), sources[name])
+        for n, name in enumerate(names)
+    )
+    if len({it.file_name.casefold() for it in structures}) < len(structures):
+        raise InputError(
+            "two structures' names differ only in signs. Rename one, as in NAME=VALUE."
+        )
+    return structures
+
+
+def _values_of(source: str, regions: Mapping[str, Region]) -> list[int]:
+    values: list[int] = []
+    for term in [source] if folded(source) in regions else source.split("+"):
+        if region := regions.get(folded(term)):
+            values += [region.number] if region.number else region.values or ()
+        elif term.strip().isdecimal():
+            values.append(int(term))
+    return [it for it in values if 0 < it < 2**16]

@@ -1,0 +1,149 @@
+"""Training and updating a model of several structures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from asmfw.arrays import Arrays
+from asmfw.cohort.case import Case
+from asmfw.cohort.cohort import Cohort
+from asmfw.cohort.structures import Structure, find_structures
+from asmfw.errors import InputError, about
+from asmfw.fingerprint import fingerprint
+from asmfw.io.sources import pass_over
+from asmfw.model.contents import CompositeContents
+from asmfw.model.model import CompositeModel, Model
+from asmfw.parallel.run import Run
+from asmfw.pipeline.correspond import Correspond
+from asmfw.pipeline.filter import Filter
+from asmfw.pipeline.filters import training_pipeline
+from asmfw.pipeline.updating import Update
+from asmfw.plugin import guard
+from asmfw.plugin.recipe import Recipe
+from asmfw.plugin.segmenter import TrainingSet
+from asmfw.training.scans import WholeScan
+
+
+def pipeline_for(
+    cohort: Cohort, recipe: Recipe, structures: Any, unlabelled: Sequence[Case], random_state: int
+) -> Filter[Model]:
+    if recipe.segmenter is None:
+        further = [case.id for case in cohort if case.channels]
+        pass_over(f"the recipe {recipe.name}", "it reads only the first channel", further)
+        if structures is None:
+            return training_pipeline(cohort, recipe, random_state)
+    return LearnStructures(cohort, recipe, structures, unlabelled, random_state)
+
+
+@dataclass(eq=False)
+class LearnStructures(Filter[Model]):
+    """Learns the recipe's segmenter, if it has one, and a model of each structure."""
+
+    cohort: Cohort
+    recipe: Recipe
+    structures: Any
+    """As `find_structures` takes them, or those that it gave."""
+    unlabelled: Sequence[Case] = ()
+    random_state: int = 0
+    earlier: CompositeContents | None = None
+    """A model to go on from."""
+
+    def identity(self, run: Run) -> Any:
+        cases = [*self.cohort, *self.unlabelled]
+        keys = {"cohort": run.map("checking files")(Case.key, cases), "unlabelled": len(cases)}
+        self._identity = super().identity(run) | keys
+        return self._identity
+
+    def generate(self, run: Run) -> Model:
+        recipe, cases = self.recipe, self.cohort
+        if recipe.segmenter and cases[0].image is not None:
+            recipe.segmenter.check_installed()
+        channels = self._channels()
+        known = {
+            it.id
+            for own in (self.earlier.members if self.earlier else {}).values()
+            for it in own.training
+        }
+        if again := sorted(known & {case.id for case in cases}):
+            raise InputError(f"the model already has {', '.join(again)}. List only new cases.")
+        structures = (
+            self.structures
+            if isinstance(self.structures, tuple) and isinstance(self.structures[0], Structure)
+            else find_structures(cases, self.structures, run.map("finding the structures"))
+        )
+        scans = [WholeScan(case, structures) for case in cases]
+        whole = np.array(run.map("reading labels")(WholeScan.whole_structures, scans))
+        members = {}
+        for structure, has_it in zip(structures, whole.T, strict=True):
+            own = [
+                replace(case, value=structure.source or case.value, channels=(), labelled=None)
+                for case in cases.select(np.flatnonzero(has_it))
+            ]
+            with about(f"structure {structure.name}"):
+                if member := self._member(structure, own, run):
+                    members[structure.name] = member
+        state = self._segmenter(scans, structures, run) if cases[0].image is not None else {}
+        return CompositeModel(CompositeContents(structures, members, recipe, state, channels))
+
+    def _channels(self) -> int:
+        if self.recipe.segmenter is None:
+            return 1
+        usual = self.earlier.channels if self.earlier else 1 + len(self.cohort[0].channels)
+        for case in (*self.cohort, *self.unlabelled):
+            if 1 + len(case.channels) != usual:
+                raise InputError(
+                    f"case {case.id} has {1 + len(case.channels)} channels, and the others have "
+                    f"{usual}. Give every case the same ones."
+                )
+        return usual
+
+    def _member(self, structure: Structure, cases: list[Case], run: Run) -> Model | None:
+        """Beside a segmenter, a structure needs no shape model, so none stops the training."""
+        recipe, is_optional = (
+            self.recipe,
+            self.recipe.segmenter and self.cohort[0].image is not None,
+        )
+        lenient = structure.name if is_optional else ""
+        old = self.earlier and self.earlier.members.get(structure.name)
+        try:
+            if old and not cases:
+                return Model(**old.fields())
+            if old:
+                step = Update(Model(**old.fields()), cases, self.random_state, lenient)
+                return step.update_within(run)
+            if len(cases) < 2:
+                raise InputError(
+                    f"it is whole in {len(cases)} labels, and a shape model needs two."
+                )
+            pipeline = training_pipeline(cases, recipe, self.random_state)
+            assert isinstance(pipeline.shapes, Correspond)
+            pipeline.shapes.lenient = lenient
+            return pipeline.update_within(run)
+        except InputError as error:
+            if not is_optional:
+                raise
+            pass_over("the shape models", str(error).rstrip("."), [structure.name])
+            return Model(**old.fields()) if old else None
+
+    def _segmenter(
+        self, scans: Sequence[WholeScan], structures: Sequence[Structure], run: Run
+    ) -> Arrays:
+        if (segmenter := self.recipe.segmenter) is None:
+            return {}
+        key = fingerprint(self._identity)
+        training = TrainingSet(
+            scans,
+            len(structures),
+            [WholeScan(case, structures) for case in self.unlabelled],
+            self.random_state,
+            run.map("reading scans"),
+            run.report,
+            lambda name, compute: run.resumed(fingerprint([key, name]), compute),
+        )
+        learn = segmenter.fit
+        if self.earlier:
+            learn = partial(segmenter.update, self.earlier.segmenter)
+        return guard.checked_state(segmenter, training.resumed("", partial(learn, training)))

@@ -1,0 +1,64 @@
+"""Training cases as a segmenter sees them: whole scans, with all their structures in one map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from asmfw.arrays import Array
+from asmfw.cohort.case import Case
+from asmfw.cohort.structures import Structure, read_masks
+from asmfw.geometry.overlap import painted
+from asmfw.geometry.volume import Volume
+from asmfw.plugin.segmenter import IGNORED
+
+
+@dataclass(frozen=True, eq=False)
+class WholeScan:
+    case: Case
+    structures: Sequence[Structure]
+
+    @property
+    def id(self) -> str:
+        return self.case.id
+
+    @property
+    def labelled(self) -> Array:
+        return np.array([it.is_labelled_in(self.case) for it in self.structures])
+
+    def channels(self) -> list[Volume]:
+        return [self._mirrored(it) for it in self.case.read_channels()]
+
+    def classes(self) -> Volume:
+        masks, unknown = read_masks(self.case, [it.source for it in self.structures])
+        layers = {n + 1: mask for n, mask in enumerate(masks) if self.labelled[n]}
+        classes = painted(layers | {IGNORED: unknown})
+        return self._mirrored(classes if unknown.array.any() else _without_skipped_slices(classes))
+
+    def whole_structures(self) -> Array:
+        """(structures,): whether each is there, and is labelled throughout."""
+        from scipy.ndimage import binary_dilation
+
+        voxels = self.classes().array
+        counts = np.bincount(voxels.ravel(), minlength=IGNORED + 1)
+        if counts[IGNORED]:
+            counts[voxels[binary_dilation(voxels == IGNORED)]] = 0
+        own = {it.values[0]: counts[n + 1] for n, it in enumerate(self.structures)}
+        return self.labelled & [any(own[value] for value in it.values) for it in self.structures]
+
+    def _mirrored(self, volume: Volume) -> Volume:
+        return volume.mirrored() if self.case.mirror else volume
+
+
+def _without_skipped_slices(classes: Volume) -> Volume:
+    """A label drawn on only some slices says nothing of those between, or just beyond."""
+    for axis in range(3):
+        drawn = np.flatnonzero(classes.array.any(axis=tuple({0, 1, 2} - {axis})))
+        if len(gaps := np.diff(drawn)) and np.mean(gaps > 1) > 0.5:
+            beyond = int(np.median(gaps)) - 1
+            padded = classes.padded(max(beyond, max(classes.grid.shape) // 4))
+            border = (padded.grid.shape[0] - classes.grid.shape[0]) // 2
+            skipped = np.setdiff1d(np.arange(drawn[0] - beyond, drawn[-1] + beyond + 1), drawn)
+            padded.array.swapaxes(0, axis)[skipped + border] = IGNORED
+            return padded.trimmed()
+    return classes

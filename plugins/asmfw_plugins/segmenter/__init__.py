@@ -1,0 +1,1 @@
+"""Methods that label every structure of a scan at once."""

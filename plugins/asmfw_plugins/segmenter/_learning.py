@@ -1,0 +1,148 @@
+"""Training both networks: from the labels, and then also from their own labels of other scans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from asmfw import IGNORED, Array, Arrays, TrainingScan, TrainingSet, Volume, about
+from asmfw_plugins.segmenter._descent import Descent, steps_in
+from asmfw_plugins.segmenter._network import Network
+from asmfw_plugins.segmenter._patches import Source
+from asmfw_plugins.segmenter._plan import Level, Plan
+from asmfw_plugins.segmenter._prediction import Found, look, predict
+from asmfw_plugins.segmenter._survey import Survey, interpolated
+from asmfw_plugins.segmenter._views import coarse_view, fine_view, in_memory_order
+
+KNOBS = dict(coarse=0.12, pseudo=0.6, sure=0.0)
+_ROUNDS = 6
+_SUPERVISED_ROUNDS = 2
+_UNLABELLED_VOXELS = 6e8  # Held at a time. A larger cohort takes turns.
+
+
+def make_networks(plan: Plan, width: int, random_state: int = 0) -> tuple[Network, Network]:
+    """The coarse and the fine."""
+    with torch.random.fork_rng([]):
+        torch.manual_seed(random_state)
+        coarse = Network(plan, Level.of(plan, is_fine=False), 16)
+        return coarse, Network(plan, Level.of(plan, is_fine=True), width)
+
+
+def stored_networks(plan: Plan, width: int, state: Arrays) -> tuple[Network, Network]:
+    coarse, fine = make_networks(plan, width)
+    return coarse.load(state, "coarse"), fine.load(state, "fine")
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    plan: Plan
+    coarse: Network
+    fine: Network
+    training: TrainingSet
+    device: str
+    rate: float = 1.0
+
+    def learn(self, surveys: Sequence[Survey], minutes: float) -> Arrays:
+        """Change both networks, and return their weights."""
+        items = list(zip(self.training.scans, surveys, strict=True))
+        coarse, fine = zip(*self.training.map(partial(_sources, self.plan), items), strict=True)
+        self._train("coarse", self.coarse, coarse, KNOBS["coarse"] * minutes, rounds=1)
+        self._train("fine", self.fine, fine, (1 - KNOBS["coarse"]) * minutes, rounds=_ROUNDS)
+        weights = {**self.coarse.to_arrays("coarse"), **self.fine.to_arrays("fine")}
+        return weights | {"plan_certainty": self._certainty(fine)}
+
+    def _certainty(self, sources: Sequence[Source]) -> Array:
+        """The fine network's usual certainty of each structure, from a few training scans."""
+        box = self.plan.extent + np.outer([-0.1, 0.1], np.ptp(self.plan.extent, axis=0))
+        few = sources[:: -(-len(sources) // 5)]
+        each = np.array([look(self.plan, self.fine, it.view, box).certainty for it in few])
+        return np.array([np.median(it[it > 0]) if it.any() else 0.0 for it in each.T])
+
+    def _train(
+        self, name: str, network: Network, sources: Sequence[Source], minutes: float, rounds: int
+    ) -> None:
+        steps, task = steps_in(minutes, self.plan, network), f"training the {name} network"
+        descent = Descent(self.plan, network, steps, self.rate, self.device)
+
+        def one_round(number: int, span: range) -> Arrays:
+            rng = np.random.default_rng([self.training.random_state % 2**32, rounds, number])
+            guessed = self._pseudo_labelled(len(span), rng) if number >= _SUPERVISED_ROUNDS else []
+
+            def choose(count: int) -> list[Source]:
+                own = rng.binomial(count, 1 - KNOBS["pseudo"]) if guessed else count
+                pools = [sources] * own + [guessed] * (count - own)
+                return [pool[int(rng.integers(len(pool)))] for pool in pools]
+
+            descent.run(span, choose, rng, lambda step: self.training.report(task, step, steps))
+            return {**network.to_arrays(name), **descent.to_arrays()}
+
+        ends = np.linspace(0, steps, rounds + 1).astype(int).tolist()
+        for number, span in enumerate(pairwise(ends)):
+            state = self.training.resumed(
+                f"{name} {number}", partial(one_round, number, range(*span))
+            )
+            network.load(state, name)
+            descent.load(state)
+        self.training.report(task, steps, steps)
+
+    def _pseudo_labelled(self, steps: int, rng: np.random.Generator) -> list[Source]:
+        """Unlabelled scans with the networks' own labels, repaired. The least sure are left out."""
+        plan, scans = self.plan, self.training.unlabelled
+        voxels = 3 * np.prod(np.ptp(plan.extent, axis=0) / self.fine.level.spacing)
+        # Labelling a scan costs as much as a few steps, or for a large one a few dozen.
+        most = min(_UNLABELLED_VOXELS / voxels, 4 + steps / (4 + voxels / 400_000) / 2)
+        scored = []
+        for done, row in enumerate(chosen := rng.permutation(len(scans))[: int(most)]):
+            self.training.report("labelling the unlabelled scans", done, len(chosen))
+            with about(f"case {scans[row].id}"):
+                channels = scans[row].channels()
+            found = predict(plan, self.coarse, self.fine, channels)
+            if (found.volumes > 0)[plan.is_always_there].all() and found.volumes.any():
+                sure = found.certainty[found.volumes > 0].mean()
+                scored.append((sure, _guessed_source(plan, channels, found, rng)))
+        scored.sort(key=lambda pair: -pair[0])
+        return [source for _, source in scored[: round(0.85 * len(scored))]]
+
+
+def _sources(plan: Plan, item: tuple[TrainingScan, Survey]) -> tuple[Source, Source]:
+    scan, survey = item
+    with about(f"case {scan.id}"):
+        channels, classes = scan.channels(), scan.classes()
+    pose = plan.pose(survey.grid, survey.centroids, survey.volumes)
+    views = coarse_view(plan, channels), fine_view(plan, channels, pose, plan.extent)
+    # Coarse voxels span the slices that a sparse label skips.
+    is_sparse = not plan.is_planar and any(
+        (classes.array == IGNORED).all(axis=it).any() for it in ((0, 1), (0, 2), (1, 2))
+    )
+    labels = (interpolated(classes) if is_sparse else classes, classes)
+    coarse, fine = (
+        Source(
+            view,
+            in_memory_order(own.padded(1)),
+            np.array([1, *survey.labelled], np.float32),
+            [view.pose.to_model(it) for it in survey.points if len(it)],
+        )
+        for view, own in zip(views, labels, strict=True)
+    )
+    return coarse, fine
+
+
+def _guessed_source(
+    plan: Plan, channels: Sequence[Volume], found: Found, rng: np.random.Generator
+) -> Source:
+    pose = found.pose(plan, channels[0].grid)
+    points: list[Array] = [rng.choice(it, 300) for it in found.voxels if len(it)]
+    classes = (
+        np.where(found.chances.max(axis=-1) < KNOBS["sure"], np.uint8(IGNORED), found.classes)
+        if KNOBS["sure"]
+        else found.classes
+    )
+    return Source(
+        fine_view(plan, channels, pose, plan.extent),
+        Volume(classes, found.grid).padded(1),
+        np.ones(1 + plan.structures, np.float32),
+        [pose.to_model(found.grid.to_world(it)) for it in points],
+    )

@@ -1,0 +1,87 @@
+"""A U-Net that sees the anatomy in its own frame."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
+
+from asmfw import Arrays, InputError, Prediction, Segmenter, TrainingSet, Volume
+
+if TYPE_CHECKING:
+    from asmfw_plugins.segmenter._survey import Survey
+
+_UPDATE_EFFORT, _UPDATE_RATE = 0.2, 0.15
+
+
+class AlignedUNet(Segmenter):
+    """A coarse network finds the structures, their centroids give the pose, and a fine network
+    labels them with that pose undone. Spacing, patch and 2D or 3D are planned from the data."""
+
+    name = "aligned-unet"
+    capabilities = frozenset({"incremental", "semi-supervised"})
+
+    minutes: float | None = Field(None, gt=0, le=10_000)
+    """The training effort, as minutes on two recent cores. By default, from the cohort's size."""
+    width: int = Field(32, ge=8, le=128, multiple_of=8)
+    """The channels of the fine network's first layers."""
+    device: Literal["cpu", "cuda", "mps"] = "cpu"
+    """Where it trains. Segmenting is always on the CPU."""
+
+    def check_installed(self) -> None:
+        if find_spec("torch") is None:
+            raise InputError(
+                "the recipe anatomy needs PyTorch. Install it with `pip install 'asmfw[torch]'` "
+                "(in a clone, `pip install '.[torch]'`), or train with `--recipe organ`."
+            )
+
+    def fit(self, training: TrainingSet) -> Arrays:
+        surveys = self._surveys(training)
+        from asmfw_plugins.segmenter._learning import Learner, make_networks
+        from asmfw_plugins.segmenter._plan import make_plan
+
+        plan = make_plan(surveys, self.minutes, len(training.unlabelled))
+        networks = make_networks(plan, self.width, training.random_state % 2**32)
+        learner = Learner(plan, *networks, training, self.device)
+        return {**plan.to_arrays(), **learner.learn(surveys, plan.minutes)}
+
+    def update(self, state: Arrays, training: TrainingSet) -> Arrays:
+        surveys = self._surveys(training)
+        from asmfw_plugins.segmenter._learning import Learner, stored_networks
+        from asmfw_plugins.segmenter._plan import Plan, widened
+
+        plan = Plan.from_arrays(state)
+        networks = stored_networks(plan, self.width, state)
+        learner = Learner(plan, *networks, training, self.device, _UPDATE_RATE)
+        tuned = learner.learn(surveys, self.minutes or _UPDATE_EFFORT * plan.minutes)
+        # Tuned on the new scans alone, it forgets the old. Weights between the two know both.
+        share = (len(surveys) / (len(surveys) + plan.cases)) ** 0.5
+        weights = {
+            name: (state[name] + share * (new - state[name])).astype(new.dtype)
+            for name, new in tuned.items()
+        }
+        return {**replace(plan, **widened(plan, surveys)).to_arrays(), **weights}
+
+    def apply(self, state: Arrays, channels: Sequence[Volume]) -> Prediction:
+        self.check_installed()
+        from asmfw_plugins.segmenter._doubts import doubts
+        from asmfw_plugins.segmenter._learning import stored_networks
+        from asmfw_plugins.segmenter._plan import Plan
+        from asmfw_plugins.segmenter._prediction import predict
+
+        plan = Plan.from_arrays(state)
+        found = predict(plan, *stored_networks(plan, self.width, state), channels)
+        classes = found.on(channels[0].grid)
+        return Prediction(classes, doubts(plan, found, classes, channels))
+
+    def _surveys(self, training: TrainingSet) -> list["Survey"]:
+        self.check_installed()
+        import torch
+
+        from asmfw_plugins.segmenter._survey import survey
+
+        if not torch.get_device_module(self.device).is_available():
+            raise InputError(f"PyTorch finds no {self.device} device here. Train on the CPU.")
+        return training.map(partial(survey, training.structures), training.scans)

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterable
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,8 @@ from asmfw.io import stored_volumes
 from asmfw.io.folder import Folder
 from asmfw.io.sources import PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A store has format 1 until one of its cases needs more."""
 VOLUMES, MASKS, MANIFEST = "volumes", "masks", "manifest.json"
 MASK_SUFFIX = ".ome.zarr"
 
@@ -27,10 +30,21 @@ def create(store: Folder, group: str) -> None:
             raise InputError(
                 f"{store}: it holds other data, not an asmfw store. Choose a new name."
             )
-        store.write(
-            stored_volumes.MARKER, stored_volumes.group_file({"asmfw_store": FORMAT_VERSION})
-        )
+        store.write(stored_volumes.MARKER, stored_volumes.group_file({"asmfw_store": 1}))
     store.write(f"{group}/{stored_volumes.MARKER}", stored_volumes.group_file({}))
+
+
+def mark_format(store: Folder, entries: Iterable[Entry]) -> None:
+    """Before these are listed, shut out the releases that would overlook part of them."""
+    if any(entry.keys() & {"image_2", "labelled", "named"} for entry in entries):
+        attributes = json.loads(store.read(stored_volumes.MARKER) or b"")["attributes"]
+        attributes["asmfw_store"] = FORMAT_VERSION
+        store.write(stored_volumes.MARKER, stored_volumes.group_file(attributes))
+
+
+def channel_roles(entry: Entry) -> list[str]:
+    """The keys of its further channels, in order."""
+    return list(takewhile(entry.__contains__, (f"image_{number}" for number in count(2))))
 
 
 def read_entries(store: Folder) -> list[Entry] | None:
@@ -84,9 +98,9 @@ def _case(store: Folder, entry: Entry) -> Case:
             return None
         if not re.fullmatch(rf"{VOLUMES}/[0-9a-f]+", name := entry[role]["path"]):
             raise ValueError(name)
-        return stored_volumes.StoredVolume(
-            store, name, entry[role]["digest"], trimmed=role != "image"
-        )
+        is_named = role == "label" and entry.get("named")
+        kind = stored_volumes.StoredLabel if is_named else stored_volumes.StoredVolume
+        return kind(store, name, entry[role]["digest"], trimmed=not role.startswith("image"))
 
     return Case(
         **{key: entry[key] for key in ("id", "value", "mirror", "subject", "seed", "covariates")},
@@ -94,4 +108,6 @@ def _case(store: Folder, entry: Entry) -> Case:
         label=volume("label"),
         contours=volume("contours") or [np.array(it, float) for it in entry["curves"]] or None,
         points=np.array(entry["points"], dtype=float) if entry["points"] else None,
+        channels=[volume(role) for role in channel_roles(entry)],
+        labelled=entry.get("labelled"),
     )

@@ -57,7 +57,9 @@ def file_problems(cases: Sequence[Case], needs: Sequence[str], check_files: bool
     if check_files:
         prompts = ["contours", "points"] if "image" in needs else []
         for case in cases:
-            for name in wanted + prompts:
-                source = getattr(case, name)
+            sources = {name: getattr(case, name) for name in wanted + prompts}
+            if "image" in wanted:
+                sources |= {f"image_{n}": it for n, it in enumerate(case.channels, 2)}
+            for name, source in sources.items():
                 if isinstance(source, Path) and not os.path.exists(source):  # noqa: PTH110
                     yield f"case {case.id}: its {name} {source} does not exist. Check the path."

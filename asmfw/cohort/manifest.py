@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from asmfw.cohort.case import SOURCES, Case
@@ -117,6 +118,10 @@ def _row_problems(row: dict[str, str], table: Table) -> Iterator[str]:
         yield "the id is empty. Name the case, or remove the row."
     if (_given(row, "mirror") or "").casefold() not in _TRUE + _FALSE:
         yield f"mirror is '{row['mirror']}'. Write true or false."
+    further = sorted((int(it[1]), it[0]) for it in map(_CHANNEL.fullmatch, row) if it)
+    for (_, name), (_, later) in pairwise(further):
+        if _given(row, later) and not _given(row, name):
+            yield f"{name} is empty, so {later} would be taken for it. Fill it in."
     seed = {name: _given(row, name) for name in _SEED}
     if any(seed.values()):
         for name, text in seed.items():

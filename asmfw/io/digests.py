@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from asmfw.errors import InputError
-from asmfw.io.label_names import names_file
+from asmfw.io.label_names import bids_name, names_file
 from asmfw.io.memory import from_toolkit
 from asmfw.io.metaimage import metaimage_data_file
 from asmfw.io.nifti import pair_files
@@ -21,8 +21,10 @@ from asmfw.io.sources import (
     Source,
     VolumeSource,
     files_under,
+    image_files,
     is_path,
     reading,
+    stem_of,
     suffix_of,
 )
 
@@ -59,9 +61,13 @@ def digest(source: Source, *, series: str | None = None) -> str:
 
 
 def names_digests(label: Source) -> list[str]:
-    """Of the file that names a label's values, if it has one."""
-    listed = names_file(Path(label)) if is_path(label) else None
-    return [digest(listed)] if listed else []
+    """Of what names a label's structures from outside it: a file beside it, or files' names."""
+    if not is_path(label):
+        return []
+    if (path := Path(label)).is_dir():
+        return [digest_of(stem_of(file), digest(file)) for file in image_files(path)]
+    listed, own = names_file(path), bids_name(path)
+    return ([digest(listed)] if listed else []) + ([digest_of(own)] if own else [])
 
 
 def digest_of(*values: object) -> str:

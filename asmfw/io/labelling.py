@@ -72,14 +72,6 @@ class Labelling:
         """The mask of what nobody labelled."""
         return self._union([Region("", values=self.ignored)] if self.ignored else [])
 
-    def as_map(self) -> Volume:
-        """With the label's own values if one map can hold them, else with all of it at 255."""
-        if len(self.layers) > 1 or any(map(_is_numbered, self.named)):
-            mask = self.mask(allow_empty=True)
-            return Volume(mask.array * np.uint8(255), mask.grid)
-        layer = self.layers[0]()
-        return Volume(layer.array * ~np.isin(layer.array, self.ignored), layer.grid)
-
     def _union(self, regions: Iterable[Region]) -> Volume:
         masks = []
         for region in regions:

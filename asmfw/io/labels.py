@@ -29,6 +29,7 @@ from asmfw.io.sources import (
     stem_of,
     suffix_of,
 )
+from asmfw.io.stored_volumes import StoredLabel
 from asmfw.io.volumes import checked, read_grid, read_volume
 
 ScanGrid: TypeAlias = Callable[[], Grid | None]
@@ -92,6 +93,8 @@ def list_structures(source: Source) -> list[str]:
 
 def open_label(source: Source, *, scan: Source = None, series: str | None = None) -> Labelling:
     """For taking several structures from one label, which is then read once."""
+    if isinstance(source, StoredLabel):
+        return source.labelling()
     scan_grid = _scan_grid(scan, series)
     if not is_path(source):
         return Labelling([_layer(read_volume(source), scan_grid)])
@@ -103,16 +106,17 @@ def open_label(source: Source, *, scan: Source = None, series: str | None = None
 
 
 def read_map(source: Source, *, scan: Source = None, series: str | None = None) -> Volume:
-    """All of a label as one map, from which `read_label` takes the same values. Names are lost."""
+    """A plain label map as it was saved, placed where `read_label` places it."""
     with naming(source):
-        if not is_path(source) or is_plain_map(Path(source)):
-            volume = read_volume(source)
-            return Volume(volume.array, _placed(volume.grid, _scan_grid(scan, series)))
-        return open_label(source, scan=scan, series=series).as_map()
+        volume = read_volume(source)
+        return Volume(volume.array, _placed(volume.grid, _scan_grid(scan, series)))
 
 
-def is_plain_map(path: Path) -> bool:
+def is_plain_map(source: Source) -> bool:
     """Whether its voxels say all that there is to know: it is one map, and has no names."""
+    if not is_path(source):
+        return not isinstance(source, StoredLabel)
+    path = Path(source)
     if path.is_dir() or suffix_of(path) not in VOLUME_SUFFIXES or names_file(path):
         return False
     with reading(path):

@@ -1,8 +1,13 @@
-"""One volume as an OME-Zarr image. Its group's zarr.json is written last, and marks it whole."""
+"""One volume as an OME-Zarr image. Its group's zarr.json is written last, and marks it whole.
+
+A label with names keeps them in that file, and any further layers as images within the group.
+"""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +20,12 @@ from asmfw.geometry.volume import Volume
 from asmfw.io.chunks import DTYPES, ChunkedArray, encode_array
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import Folder
+from asmfw.io.labelling import Labelling, Region
 from asmfw.limits import MAX_VOXELS, check_limit
 
 MARKER = "zarr.json"
+_LAYERS = "layers"
+_MOST_LAYERS = 2**16  # As many segments as DICOM can number.
 
 
 def encode(volume: Volume, *, sparse: bool = False) -> dict[str, bytes]:
@@ -26,6 +34,22 @@ def encode(volume: Volume, *, sparse: bool = False) -> dict[str, bytes]:
     block = Volume(voxels, Grid(volume.grid.shape, volume.grid.affine))
     block = block.trimmed() if sparse else block
     return _encode(block.array, np.array(block.grid.first_index), volume.grid)
+
+
+def encode_label(label: Labelling) -> dict[str, bytes]:
+    """The files of all that a label holds. Each layer keeps its own grid, so none is merged."""
+    further = {f"{_LAYERS}/{MARKER}": group_file({})} if label.layers[1:] else {}
+    for number, layer in enumerate(label.layers[1:], 1):
+        files = encode(layer(), sparse=True)
+        further |= {f"{_LAYERS}/{number}/{name}": it for name, it in files.items()}
+    described = {
+        "layers": len(label.layers),
+        "structures": [asdict(region) for region in label.named],
+        "ignored": label.ignored,
+        "needs_value": label.needs_value,
+    }
+    first = label.layers[0]()
+    return _encode(first.array, np.zeros(3, int), first.grid, further, label=described)
 
 
 def encode_mask(patch: Volume, grid: Grid) -> dict[str, bytes]:
@@ -61,7 +85,8 @@ def whole_digest(place: Folder) -> str | None:
         ours = _attributes(place)
     except InputError:
         return None
-    stored = sum(size for name, size in place.sizes().items() if name.startswith("0/"))
+    parts = ("0/", f"{_LAYERS}/")
+    stored = sum(size for name, size in place.sizes().items() if name.startswith(parts))
     return ours["digest"] if stored == ours["bytes"] else None
 
 
@@ -88,13 +113,60 @@ class StoredVolume:
         return Volume(array, grid.crop(block) if self.trimmed else grid)
 
 
+class StoredLabel(StoredVolume):
+    """One that `encode_label` wrote."""
+
+    def open(self) -> Volume:
+        if len(self.labelling().layers) > 1:
+            raise InputError(
+                f"{self.store / self.name}: its structures lie in several layers, and not in one "
+                "map. Read it as a label."
+            )
+        return super().open()
+
+    def labelling(self) -> Labelling:
+        def layer(number: int) -> Volume:
+            name = f"{self.name}/{_LAYERS}/{number}" if number else self.name
+            volume = StoredVolume(self.store, name, "", trimmed=True).open()
+            return Volume(np.asarray(volume), volume.grid)
+
+        place = self.store / self.name
+        try:
+            ours = _attributes(place)["label"]
+            named = [
+                Region(
+                    str(it["name"]), it["number"], it["layer"], it["values"] and (*it["values"],)
+                )
+                for it in ours["structures"]
+            ]
+            numbers = range(ours["layers"])
+            if not 0 < len(numbers) <= _MOST_LAYERS or any(it.layer not in numbers for it in named):
+                raise ValueError
+            layers = [cache(partial(layer, number)) for number in numbers]
+            return Labelling(layers, named, tuple(ours["ignored"]), ours["needs_value"])
+        except (ValueError, TypeError, LookupError):
+            raise _damaged(place) from None
+
+
+def read_through(store: Folder, name: str) -> None:
+    """Read every chunk of a volume, to raise `InputError` if one is missing or damaged."""
+    if "label" in _attributes(store / name):
+        for layer in StoredLabel(store, name, "").labelling().layers:
+            layer()
+    else:
+        np.asarray(StoredVolume(store, name, "", trimmed=True).open())
+
+
 def _parts(place: Folder) -> list[str]:
     return [name for name in place.sizes() if not name.rpartition("/")[2].startswith(".")]
 
 
-def _encode(block: Array, first: Array, grid: Grid) -> dict[str, bytes]:
+def _encode(
+    block: Array, first: Array, grid: Grid, further: Mapping[str, bytes] = {}, **attributes: Any
+) -> dict[str, bytes]:
     block = block.view(np.uint8) if block.dtype == bool else block
     files = {f"0/{name}": it for name, it in encode_array(block, first, grid.shape).items()}
+    files |= further
     content = hashlib.sha256()
     for name in sorted(files):
         content.update(name.encode())
@@ -106,6 +178,7 @@ def _encode(block: Array, first: Array, grid: Grid) -> dict[str, bytes]:
         "dtype": block.dtype.name,
         "block": [first.tolist(), (first + block.shape).tolist()],
         "bytes": sum(map(len, files.values())),
+        **attributes,
     }
     ours["digest"] = digest_of(ours, content.hexdigest())
     return files | {MARKER: group_file({"ome": _ome(grid), "asmfw": ours})}
@@ -140,9 +213,13 @@ def _attributes(place: Folder) -> dict[str, Any]:
         if not (inside and ours["dtype"] in DTYPES and ours["bytes"] and ours["digest"]):
             raise ValueError
     except (ValueError, TypeError, LookupError):
-        raise InputError(
-            f"{place}: this volume is missing, unfinished or damaged. Run the command that "
-            "wrote it again."
-        ) from None
+        raise _damaged(place) from None
     block: Box = tuple(map(slice, first.tolist(), stop.tolist()))
     return ours | {"grid": grid, "block": block}
+
+
+def _damaged(place: Folder) -> InputError:
+    return InputError(
+        f"{place}: this volume is missing, unfinished or damaged. Run the command that wrote it "
+        "again."
+    )

@@ -128,6 +128,7 @@ def _ingest_all(cases: Cohort, store: Folder, overwrite: bool, run: Run) -> list
         elif case.id in entries:
             row["message"] += " The store no longer lists it."
             replaceable -= _paths([entries.pop(case.id)])  # They may be the only good copy.
+    catalogue.mark_format(store, entries.values())
     owned.write(catalogue.MANIFEST, catalogue.encode_entries(list(entries.values())))
     write_record(store, _ORIGINS, origins)
     for name in replaceable - _paths(entries.values()):
@@ -176,7 +177,9 @@ def _entries(store: Folder) -> list[Entry]:
 
 
 def _volumes_of(entry: Entry | None) -> dict[str, Any]:
-    return {role: entry[role] for role in _ROLES if entry and entry[role]}
+    if entry is None:
+        return {}
+    return {role: entry[role] for role in (*_ROLES, *catalogue.channel_roles(entry)) if entry[role]}
 
 
 def _paths(entries: Iterable[Entry]) -> set[str]:

@@ -16,6 +16,7 @@ from asmfw.plugin.base import Plugin
 from asmfw.plugin.recipe import kinds_of
 from asmfw.plugin.recipe_file import instance
 from asmfw.plugin.registry import defect, registry
+from asmfw.plugin.segmenter import Segmenter
 from asmfw_specs.topologies import maker_of, phantoms_of, plain_phantoms
 from asmfw_specs.trials import TRIALS
 from asmfw_specs.trials.base import Trial
@@ -85,6 +86,8 @@ def _topologies_of(plugin: Any) -> list[type[Topology]]:
     if plugin.interface == "topology":
         return [plugin]
     kinds = plugin.topologies[: 1 if plugin.interface == "correspondence" else None]
+    if plugin.interface == "segmenter":  # It never sees landmarks, so one kind will do.
+        kinds = ("closed",)
     built_in = {"closed": "surface", "open": "rings"}
     return [registry().find(built_in.get(it, it), "topology").plugin for it in kinds or built_in]
 
@@ -123,6 +126,15 @@ class Suite:
                     f"{requirement.id} would never run: {self.plugin.name} does not declare "
                     "its capability or topology."
                 )
+
+    def obstacle(self) -> str | None:
+        """Why it cannot be checked here, if something that it needs is not installed."""
+        try:
+            if isinstance(plugin := self._instance(self.requirements[0]), Segmenter):
+                plugin.check_installed()
+        except InputError as error:
+            return f"{self.plugin.name} was not checked: {error}"
+        return None
 
     def items(self, only: Collection[str] = ()) -> list[tuple[Requirement, str]]:
         """What there is to run, perhaps `only` for some ids."""
@@ -215,4 +227,7 @@ def check(plugin: Subject, spec: SpecPath = None, *, only: Collection[str] = ())
     >>> [(it.topology, it.passed) for it in asmfw.conformance.check("pca", only=["S2"])]
     [('surface', True), ('rings', True)]
     """
-    return list(Suite(plugin, spec).outcomes(only))
+    suite = Suite(plugin, spec)
+    if obstacle := suite.obstacle():
+        raise InputError(obstacle)
+    return list(suite.outcomes(only))

@@ -29,6 +29,8 @@ def as_test(plugin: Subject, spec: SpecPath = None) -> Callable[..., None]:
     @pytest.mark.parametrize(("requirement", "topology"), items, ids=ids)
     def test(requirement: Requirement, topology: str) -> None:
         __tracebackhide__ = True
+        if obstacle := suite.obstacle():
+            pytest.skip(obstacle)
         outcome = suite.run(requirement, topology)
         if not outcome.passed:
             raise AssertionError(str(outcome)) from outcome.error

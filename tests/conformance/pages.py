@@ -61,7 +61,8 @@ def conformance():
                 arguments = ", ".join(list(inspect.signature(function).parameters)[1:])
                 rows.append([f"`{group.name}.{name}({arguments})`", summary(function)])
     heading = (
-        "## Checks\n\n`common` and `segmentation` take any plugin; the others, their own kind."
+        "## Checks\n\n`common` and `segmentation` take any plugin that gives shapes; the others, "
+        "their own kind."
     )
     return text + table(heading, ["Check", "What it measures"], rows)
 

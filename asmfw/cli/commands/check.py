@@ -47,6 +47,9 @@ def command(
 
 
 def _run(suite: "Suite", only: list[str], *, table: bool) -> bool:
+    if obstacle := suite.obstacle():
+        print(obstacle, flush=True)
+        return True
     began = time.perf_counter()
     outcomes = list(suite.outcomes(only))
     if table:

@@ -3,7 +3,8 @@
 It holds no tolerance: the spec that names it does. An error counts as a failure.
 """
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,6 +33,25 @@ def misplaced(inside: Volume, shape: Shape, millimetres: float) -> float:
         inside.sample(shape.points + it * millimetres * shape.normals) for it in (-1, 1)
     )
     return float(np.mean([inner <= 0.5, outer >= 0.5]))
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """All that a volume's array is sure to offer."""
+
+    _voxels: Array
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, box: Any) -> Array:
+        return self._voxels[box].copy()
+
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        return self._voxels.copy()
+
+
+def as_stored(scan: Volume) -> Volume:
+    return Volume(_Stored(scan.array, scan.array.shape, scan.array.dtype), scan.grid)
 
 
 def rms(values: ArrayLike) -> float:

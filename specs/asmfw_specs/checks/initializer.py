@@ -1,20 +1,17 @@
 """Checks for initializers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
-from asmfw.arrays import Array
 from asmfw.fingerprint import fingerprint
 from asmfw.geometry.overlap import dice
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.tubes.outlines import distances_to_polygons
-from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import starts
 from asmfw_datasets.phantoms import Look
-from asmfw_specs.checks import difference
+from asmfw_specs.checks import as_stored, difference
 from asmfw_specs.trials.fitting import InitializerTrial
 
 
@@ -27,26 +24,10 @@ def overlap(trial: InitializerTrial) -> float:
     return min(scores)
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """All that a volume's array is sure to offer."""
-
-    _voxels: Array
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    def __getitem__(self, box: Any) -> Array:
-        return self._voxels[box].copy()
-
-    def __array__(self, *_: Any, **__: Any) -> Array:
-        return self._voxels.copy()
-
-
 def stored_scan(trial: InitializerTrial) -> float:
     """The largest difference when the scan's voxels are in a store, and not a NumPy array."""
     scan, *rest = trial.task
-    stored = Volume(_Stored(scan.array, scan.array.shape, scan.array.dtype), scan.grid)
-    return difference(trial.result, trial.apply(trial.state, (stored, *rest)))  # type: ignore[arg-type]
+    return difference(trial.result, trial.apply(trial.state, (as_stored(scan), *rest)))  # type: ignore[arg-type]
 
 
 def learns_nothing(trial: InitializerTrial) -> float:

@@ -3,7 +3,7 @@
 Checks that hold for every interface vary a trial, and compare the results.
 """
 
-from asmfw_specs.trials import fitting, shapes, training
+from asmfw_specs.trials import fitting, segmenting, shapes, training
 from asmfw_specs.trials.base import Trial
 
 TRIALS: dict[str, type[Trial]] = {
@@ -16,4 +16,5 @@ TRIALS: dict[str, type[Trial]] = {
     "topology": shapes.TopologyTrial,
     "transform": training.TransformTrial,
     "quality": training.QualityTrial,
+    "segmenter": segmenting.SegmenterTrial,
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from asmfw import hookimpl
 from asmfw_example.globe import Globe
+from asmfw_example.grey_levels import GreyLevels
 from asmfw_example.probability_map import ProbabilityMap
 from asmfw_example.profile_lda import ProfileLDA
 from asmfw_example.random_gamma import RandomGamma
@@ -16,7 +17,7 @@ ASMFW_API = 1
 
 @hookimpl
 def asmfw_plugins() -> Iterable[type]:
-    return [ProfileLDA, ProbabilityMap, Globe, Rays, RandomGamma, Residual]
+    return [ProfileLDA, ProbabilityMap, Globe, Rays, RandomGamma, Residual, GreyLevels]
 
 
 @hookimpl

@@ -26,10 +26,9 @@ def test_folders_pair_images_with_labels(tmp_path, layout):
     ids = ["case_0000", "case_0001"]
     touch(tmp_path, *(pattern.format(name) for pattern in layout for name in ids))
     assert is_cohort(tmp_path)
-    assert list(Cohort.open(tmp_path)) == [
-        Case(name, tmp_path / layout[0].format(name), tmp_path / layout[1].format(name))
-        for name in ids
-    ]
+    for case, name in zip(Cohort.open(tmp_path), ids, strict=True):
+        image, label, other = (tmp_path / pattern.format(name) for pattern in layout)
+        assert case == Case(name, image, label, channels=[other] * ("_0001" in layout[2]))
 
 
 def test_loose_files_are_what_the_command_needs(tmp_path):
@@ -118,14 +117,12 @@ def test_images_may_all_be_dicom_folders(tmp_path):
     assert [case.label.name for case in Cohort.open(tmp_path)] == ["a", "b.nii"]
 
 
-def test_a_further_channel_is_named(tmp_path, caplog):
+def test_a_further_channel_is_read(tmp_path):
     touch(tmp_path, "imagesTr/a_0000.nii", "imagesTr/a_0001.nii", "labelsTr/a.nii")
     (tmp_path / "imagesTr" / ".list.csv").write_text("id,image,image_2\na,a_0000.nii,a_0001.nii")
-    Cohort.open(tmp_path)
-    Cohort.open(tmp_path / "imagesTr" / ".list.csv", needs=["image"])
-    assert [message.partition("(")[2] for message in caplog.messages] == [
-        f"only the first channel is read): {name}" for name in ("a_0001.nii", "image_2")
-    ]
+    for cohort in (tmp_path, tmp_path / "imagesTr" / ".list.csv"):
+        (case,) = Cohort.open(cohort, needs=["image"])
+        assert case.channels == (tmp_path / "imagesTr/a_0001.nii",)
 
 
 def test_totalsegmentators_layout(tmp_path):

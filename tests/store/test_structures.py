@@ -89,7 +89,7 @@ def test_channels_names_and_what_nobody_labelled(nnunet, tmp_path):
     (copy,) = stored([case], tmp_path / "a.zarr")
     structures = find_structures([replace(copy, labelled=None)], "all", serial_map)
     assert structures == find_structures(Cohort.open(nnunet), "all", serial_map)
-    assert {it.name: it.values for it in structures} == dict(wall=(1, 2), lumen=(2,), node=(3,))
+    assert [it.values for it in structures] == [(2,), (3,), (1, 2)]
     expected = np.array([0, 3, 1, 0], np.uint8)[DRAWN]  # In the order lumen, node, wall.
     expected[:, 15:] = IGNORED
     for it in (case, copy):

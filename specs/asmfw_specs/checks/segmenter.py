@@ -69,8 +69,8 @@ def second_channel(trial: SegmenterTrial) -> float:
 
 
 def partly_labelled(trial: SegmenterTrial) -> float:
-    """The lowest Dice if four of the six labels do not cover the second structure."""
-    scans = [*trial.lessons[:2], *(it.partly_labelled() for it in trial.lessons[2:])]
+    """The lowest Dice if six of ten labels do not cover the second structure."""
+    scans = [*trial.lessons[:4], *(it.partly_labelled() for it in trial.lessons)]
     return _on_others(trial, trial.learn(scans))
 
 

@@ -18,12 +18,13 @@ from asmfw.pipeline.correspond import check_cases, check_shapes, training_shapes
 from asmfw.pipeline.filter import Filter, output_of
 from asmfw.plugin import guard
 from asmfw.plugin.recipe import Recipe
-from asmfw.training.learning import Sampler, fit_shape_model
+from asmfw.training.learning import fit_shape_model
+from asmfw.training.updating import Updater
 
 
 @dataclass(eq=False)
 class Update(Filter[Model]):
-    """The model, as if it had also been trained on `cohort`. The reference shape stays.
+    """The model, after it has also learned from `cohort`. The reference shape stays.
 
     Examples
     --------
@@ -64,22 +65,17 @@ class Update(Filter[Model]):
         added = list(map(mean.with_points, placed["points"]))
         cases = list(compress(cases, placed["fits"]))
         training = (*model.training, *training_shapes(cases, added))
-        plugins = {repr(stage.shape): stage.shape for stage in recipe.stages[: len(model.stages)]}
+        grown = replace(model, shape_model=principal_components(training), training=training)
+        if not model.stages:
+            return grown
+        plugins = {repr(it.stage.shape): it.stage.shape for it in model.stages}
         shapes = [case.modelled for case in training]
         linear = {key: fit_shape_model(plugin, shapes) for key, plugin in plugins.items()}
-
-        stages = []
-        for number, trained in enumerate(model.stages, 1):
-            stage, finest = trained.stage, min(it.step for it in model.stages)
-            items = [
-                (label, shape, 0, range(1)) for label, shape in zip(labels, added, strict=True)
-            ]
-            sampler = Sampler(stage, trained.step, finest, self.random_state)
-            samples = [sample for (sample,) in run.map(f"sampling stage {number}")(sampler, items)]
-            state = guard.checked_state(stage.learner, stage.update(trained.state, samples))
-            stages.append(replace(trained, model=linear[repr(stage.shape)], state=state))
-        components = principal_components(training)
-        return replace(model, shape_model=components, training=training, stages=tuple(stages))
+        stages = [replace(it, model=linear[repr(it.stage.shape)]) for it in model.stages]
+        references = [case.reference for case in cases]
+        updater = Updater(recipe, references, added, run, self.random_state, key)
+        voxels = np.array([case.voxel or np.inf for case in cases])
+        return replace(grown, **updater.updated(model, stages, voxels))
 
     def _cases(self) -> Cohort:
         has_stages = bool(output_of(self.model).stages)
@@ -91,10 +87,13 @@ def _updatable(model: Model) -> Recipe:
         raise InputError(
             "an imported model has no recipe to place landmarks with. Train a new one."
         )
-    learners = [model.recipe.correspondence, *(it.stage.learner for it in model.stages)]
-    unable = [plugin.name for plugin in learners if "incremental" not in plugin.capabilities]
+    method = model.recipe.correspondence
+    unable = [] if method.can("incremental") else [method.name]
+    for stage in (it.stage for it in model.stages):
+        unable += [] if stage.can("incremental") or stage.can("tunable") else [stage.learner.name]
     if model.stages:
-        unable += [it.name for it in model.recipe.initializers if "trained" in it.capabilities]
+        trained = [it for it in model.recipe.initializers if it.can("trained")]
+        unable += [it.name for it in trained if not it.can("tunable")]
     if unable:
         raise InputError(
             f"{', '.join(dict.fromkeys(unable))} cannot add cases to what was learned. "

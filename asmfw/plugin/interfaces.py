@@ -80,9 +80,9 @@ class AppearanceModel(Plugin):
     """Learns what the boundary looks like.
 
     Capabilities: "posterior" (``exp(score)`` is a probability), "incremental" (:meth:`update`
-    works), "cascade" (learns from augmented copies and from ``Example.start``), "voxelwise"
-    (:meth:`classify` gives a probability), "grey-invariant" (scaling and shifting a scan's
-    grey values changes no score).
+    works), "tunable" (:meth:`tune` works), "cascade" (learns from augmented copies and from
+    ``Example.start``), "voxelwise" (:meth:`classify` gives a probability), "grey-invariant"
+    (scaling and shifting a scan's grey values changes no score).
 
     Examples
     --------
@@ -118,6 +118,15 @@ class AppearanceModel(Plugin):
         """The state that :meth:`fit` would give for the old samples and these together."""
         raise NotImplementedError
 
+    def tune(
+        self, state: Arrays, samples: Sequence[Arrays], share: float, rng: np.random.Generator
+    ) -> Arrays:
+        """A state that has also learned from further cases, though not exactly as in :meth:`fit`.
+
+        They are `share` of all the cases, from 0 to 1. The others must not be forgotten.
+        """
+        raise NotImplementedError
+
     def classify(self, state: Arrays, scene: Scene, shape: Shape) -> Volume:
         """The probability that each voxel is inside. It becomes ``scene.probability``."""
         raise NotImplementedError
@@ -143,7 +152,8 @@ class Optimizer(Plugin):
 class Initializer(Plugin):
     """Gives the first shape.
 
-    Capability: "trained" (learns through :meth:`sample` and :meth:`fit`).
+    Capabilities: "trained" (learns through :meth:`sample` and :meth:`fit`), "tunable"
+    (:meth:`tune` works too).
 
     Examples
     --------
@@ -183,6 +193,12 @@ class Initializer(Plugin):
         """The learned state."""
         raise NotImplementedError
 
+    def tune(
+        self, state: Arrays, samples: Sequence[Arrays], share: float, rng: np.random.Generator
+    ) -> Arrays:
+        """As :meth:`AppearanceModel.tune`."""
+        raise NotImplementedError
+
 
 class Transform(Plugin):
     """Makes another training example from one.
@@ -210,6 +226,8 @@ class Transform(Plugin):
 class QualityEstimator(Plugin):
     """Says how far a result can be trusted, without its label.
 
+    Capability: "tunable" (:meth:`tune` works). Without it, an updated model keeps its state.
+
     Examples
     --------
     >>> recipe.quality.name, model.calibration["greys"].shape
@@ -233,6 +251,13 @@ class QualityEstimator(Plugin):
         fits
             As many as the recipe's ``calibration_fits``, which may be none.
         """
+
+    def tune(self, state: Arrays, labels: Sequence[CalibrationFit]) -> Arrays:
+        """A state to which further cases are familiar too.
+
+        `labels` are as in :meth:`fit`. They pose as fits by the model from before the update.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def judge(self, state: Arrays, fit: Fit) -> Verdict:

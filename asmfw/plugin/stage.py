@@ -28,8 +28,8 @@ class Stage(Plugin):
     optimizer)``, it gives an :class:`ASMStage`.
 
     Capabilities: "voxelwise" (leaves a probability), "out-of-fold" (learns from
-    ``Example.start``), "incremental" (:meth:`update` works), "grey-invariant" (scaling and
-    shifting a scan's grey values changes nothing).
+    ``Example.start``), "incremental" (:meth:`update` works), "tunable" (:meth:`tune` works),
+    "grey-invariant" (scaling and shifting a scan's grey values changes nothing).
 
     Examples
     --------
@@ -87,6 +87,12 @@ class Stage(Plugin):
 
     def update(self, state: Arrays, samples: Sequence[Arrays]) -> Arrays:
         """The state that :meth:`fit` would give for the old samples and these together."""
+        raise NotImplementedError
+
+    def tune(
+        self, state: Arrays, samples: Sequence[Arrays], share: float, rng: np.random.Generator
+    ) -> Arrays:
+        """As :meth:`AppearanceModel.tune`."""
         raise NotImplementedError
 
     @abstractmethod
@@ -158,6 +164,11 @@ class ASMStage(Stage):
 
     def update(self, state: Arrays, samples: Sequence[Arrays]) -> Arrays:
         return self.appearance.update(state, samples)
+
+    def tune(
+        self, state: Arrays, samples: Sequence[Arrays], share: float, rng: np.random.Generator
+    ) -> Arrays:
+        return self.appearance.tune(state, samples, share, rng)
 
     def apply(self, state: Arrays, scene: Scene, model: LinearModel, start: FitState) -> FitState:
         if self.can("voxelwise"):

@@ -34,7 +34,7 @@ def calibrate(trainer: Trainer, stages: Sequence[TrainedStage]) -> Arrays:
     """The state of the recipe's quality estimator."""
     recipe, run = trainer.recipe, trainer.run
     cases = list(zip(trainer.cases, trainer.shapes, trainer.folds.tolist(), strict=True))
-    labels = run.map("describing labels")(partial(_as_a_fit, recipe.quality, stages), cases)
+    labels = labels_as_fits(trainer, stages)
     # Each case in turn gets a pair of errors, and on its next turn the next pair.
     order = random_stream(trainer.random_state, "rehearsals").permutation(len(cases))
     errors: dict[int, list[int]] = defaultdict(list)
@@ -45,6 +45,12 @@ def calibrate(trainer: Trainer, stages: Sequence[TrainedStage]) -> Arrays:
     fits = run.map("calibrating")(fitter, [(*cases[row], its) for row, its in errors.items()])
     state = recipe.quality.fit(labels, [fit for some in fits for fit in some])
     return guard.checked_state(recipe.quality, state)
+
+
+def labels_as_fits(trainer: Trainer, stages: Sequence[TrainedStage]) -> list[CalibrationFit]:
+    cases = list(zip(trainer.cases, trainer.shapes, trainer.folds.tolist(), strict=True))
+    describe = partial(_as_a_fit, trainer.recipe.quality, stages)
+    return trainer.run.map("describing labels")(describe, cases)
 
 
 def _as_a_fit(

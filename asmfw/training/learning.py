@@ -44,9 +44,9 @@ class Sampler:
     step: float
     finest_step: float
     random_state: int
-    share: float = 1.0
-    transforms: Sequence[Transform] | None = ()
-    earlier: Sequence[OutOfFoldModel] = ()
+    share: float
+    transforms: Sequence[Transform] | None
+    earlier: Sequence[OutOfFoldModel]
 
     def __call__(self, item: tuple[TrainingCase, Shape, int, range]) -> list[Arrays]:
         case, shape, fold, copies = item
@@ -107,11 +107,7 @@ class Trainer:
     def initializer(self, plugin: Initializer) -> Arrays:
         def learn() -> Arrays:
             radius = self.shape_model(self.recipe.stages[0].shape).mean.radius
-            sample = partial(_sample_scan, plugin, radius, self.random_state)
-            order = random_stream(self.random_state, plugin.name).permutation(len(self.cases))
-            rows = np.sort(order[:_MOST_SCANS])
-            items = [(self.cases[row].without_crop(), self.shapes[row]) for row in rows]
-            samples = self.run.map(f"sampling for {plugin.name}")(sample, items)
+            samples = self._scan_samples(plugin, radius)
             fit = partial(_fit, plugin, plugin, self.random_state)
             return self.run.map(f"training {plugin.name}")(fit, [samples])[0]
 
@@ -122,11 +118,7 @@ class Trainer:
         recipe, first = self.recipe, self.recipe.stages[0].shape
         radius, voxel = self.shape_model(first).mean.radius, float(np.median(voxels))
         steps = [stage.step(voxel=voxel, radius=radius) for stage in recipe.stages]
-        rows = np.flatnonzero(2 * voxels < min(steps))
-        coarsen = partial(_coarsened, min(steps), len(self.cases))
-        cropped = self.run.map("cropping")(coarsen, [self.cases[row] for row in rows])
-        for row, case in zip(rows, cropped, strict=True):
-            self.cases[row] = case
+        self._coarsen(voxels, min(steps))
 
         wanting = [n for n, stage in enumerate(recipe.stages) if stage.can("out-of-fold")]
         needed = len(steps) if recipe.calibration_fits else max(wanting, default=-1)
@@ -145,14 +137,7 @@ class Trainer:
         left_out = [None, *range(self.folds.max() + 1)] if by_folds else [None]
 
         def learn() -> Arrays:
-            copies = range(max(math.ceil(stage.wanted_examples() / len(self.cases)), 1))
-            share, transforms = 1 / (len(copies) * len(self.cases)), self.recipe.transforms
-            earlier = tuple(self.out_of_fold) if stage.can("out-of-fold") else ()
-            sampler = Sampler(
-                stage, step, min(steps), self.random_state, share, transforms, earlier
-            )
-            items = [(*it, copies) for it in zip(self.cases, self.shapes, self.folds, strict=True)]
-            samples = self.run.map(f"sampling {name}")(sampler, items)
+            samples = self._samples(stage, steps, number)
             sets = [
                 [sample for row in np.flatnonzero(self.folds != fold) for sample in samples[row]]
                 for fold in left_out
@@ -170,6 +155,33 @@ class Trainer:
             model = self.out_of_fold[fold]
             self.out_of_fold[fold] = replace(model, stages=(*model.stages, trained))
         return whole
+
+    def _coarsen(self, voxels: Array, step: float) -> None:
+        rows = np.flatnonzero(2 * voxels < step)
+        coarsen = partial(_coarsened, step, len(self.cases))
+        cropped = self.run.map("cropping")(coarsen, [self.cases[row] for row in rows])
+        for row, case in zip(rows, cropped, strict=True):
+            self.cases[row] = case
+
+    def _samples(
+        self, stage: Stage, steps: list[float], number: int, effort: float = 1.0
+    ) -> list[list[Arrays]]:
+        """For each case, of its copies. `effort` is the share of the stage's wants to meet."""
+        copies = range(max(math.ceil(effort * stage.wanted_examples() / len(self.cases)), 1))
+        share, transforms = effort / (len(copies) * len(self.cases)), self.recipe.transforms
+        earlier = tuple(self.out_of_fold) if stage.can("out-of-fold") else ()
+        sampler = Sampler(
+            stage, steps[number], min(steps), self.random_state, share, transforms, earlier
+        )
+        items = [(*it, copies) for it in zip(self.cases, self.shapes, self.folds, strict=True)]
+        return self.run.map(f"sampling stage {number + 1} of {len(steps)}")(sampler, items)
+
+    def _scan_samples(self, plugin: Initializer, radius: float) -> list[Arrays]:
+        sample = partial(_sample_scan, plugin, radius, self.random_state)
+        order = random_stream(self.random_state, plugin.name).permutation(len(self.cases))
+        rows = np.sort(order[:_MOST_SCANS])
+        items = [(self.cases[row].without_crop(), self.shapes[row]) for row in rows]
+        return self.run.map(f"sampling for {plugin.name}")(sample, items)
 
 
 def _coarsened(step: float, cases: int, case: TrainingCase) -> TrainingCase:

@@ -13,6 +13,7 @@ from asmfw import Array, Arrays, compiled
 
 BATCH = 256
 _RATE = 4e-3
+_TUNING_PATH = 2.0  # The rate times the steps. Weights between two networks further apart are poor.
 _DECAY = 0.3
 _LEVELS = 32  # Of a stored feature, in one unit: features should lie within ±4.
 _ROWS = 1024  # Evaluated at a time, so that the layers stay in the processor's cache.
@@ -41,27 +42,41 @@ def train(
     widths: Sequence[int],
     epochs: float,
     rng: np.random.Generator,
+    known: Arrays | None = None,
+    share: float = 1.0,
 ) -> Arrays:
     """Fit to `packed` features by AdamW.
 
     `widths` are those of the hidden layers and the output. ``gradient(outputs, targets)`` is the
-    derivative of each row's loss.
+    derivative of each row's loss. A `known` network is tuned instead of a new one: the rows
+    then come from further cases, which are `share` of all.
     """
     sizes = [features.shape[1], *widths]
     parameters, slopes, first, second = np.zeros(
         (4, sum((a + 1) * b for a, b in itertools.pairwise(sizes))), np.float32
     )
     layers, layer_slopes = _layers(parameters, sizes), _layers(slopes, sizes)
-    for weights, _ in layers:
-        weights[:] = rng.normal(0, np.sqrt(1 / len(weights)), weights.shape)
     some = features[:: max(len(features) // 20_000, 1)]
     mean, scale = (
         some.mean(axis=0).astype(np.float32),
         (1 / (some.std(axis=0) + 4)).astype(np.float32),
     )
+    if known is None:
+        for weights, _ in layers:
+            weights[:] = rng.normal(0, np.sqrt(1 / len(weights)), weights.shape)
+    else:
+        # A feature that hardly varies in a few new cases may vary much in the old ones.
+        scale = np.minimum(scale, np.float32(1 / _LEVELS))
+        for n, (weights, bias) in enumerate(layers):
+            weights[:], bias[:] = known[f"w{n}"], known[f"b{n}"]
+        weights, bias = layers[0]
+        weights /= _LEVELS * scale[:, None]
+        bias += (mean * scale) @ weights
+    origin = parameters.copy()
 
     steps, ones = max(int(epochs * len(features) / BATCH), 50), np.ones(BATCH, np.float32)
     inputs = np.empty((BATCH, sizes[0]), np.float32)
+    peak = _RATE if known is None else min(_RATE, _TUNING_PATH / steps)
     for step in range(steps):
         rows = rng.integers(len(features), size=BATCH)
         _standardise(features, rows, mean, scale, inputs)
@@ -73,8 +88,13 @@ def train(
             if n:
                 error = error @ layers[n][0].T
                 _gate(error, activations[n])
-        rate = _RATE * min((step + 1) / (0.03 * steps), 1 - step / steps)
+        rate = peak * min((step + 1) / (0.03 * steps), 1 - step / steps)
         _adam(parameters, slopes, first, second, np.float32(rate), step + 1)
+        if known is not None:  # Weights decay to what was known, and not to zero.
+            parameters += np.float32(rate * _DECAY) * origin
+    if known is not None:
+        # Tuned on the new cases alone, it forgets the old. Weights between the two know both.
+        parameters[:] = origin + np.float32(np.sqrt(share)) * (parameters - origin)
 
     # The standardisation is folded into the first layer.
     weights, bias = layers[0]

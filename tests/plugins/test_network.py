@@ -58,3 +58,15 @@ def test_prediction_is_the_plain_formula_in_any_number_of_blocks():
         x = rng.normal(size=(rows, 5)).astype(np.float32)
         expected = np.maximum(x @ state["w0"] + state["b0"], 0) @ state["w1"] + state["b1"]
         assert predict(state, x) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0, 0), (0.25, 0.5), (1, 1)])
+def test_tuning_moves_it_by_the_root_of_the_new_cases_share(share, expected):
+    rng = np.random.default_rng(0)
+    features = rng.normal((1.5, -1), (0.5, 1), (20_000, 2)).astype(np.float32)
+    rows, line = packed(features), features @ np.float32([[1], [2]])
+    known = {"w0": np.float32([[1], [2]]), "b0": np.float32([0])}
+    state = train(
+        rows, line + 0.25, np.subtract, widths=(1,), epochs=30, rng=rng, known=known, share=share
+    )
+    assert predict(state, features) == pytest.approx(line + 0.25 * expected, abs=0.02)

@@ -1,6 +1,7 @@
 """A learned detector of the boundary along each landmark's normal."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +24,7 @@ class ProfileNet(AppearanceModel):
     """A small neural network on each landmark's profile, and on those round it."""
 
     name = "profile-net"
-    capabilities = frozenset({"cascade", "grey-invariant"})
+    capabilities = frozenset({"cascade", "tunable", "grey-invariant"})
 
     examples: int = Field(160, ge=0)
     """Augmented copies are added until there are this many examples."""
@@ -62,13 +63,23 @@ class ProfileNet(AppearanceModel):
         return {"features": np.concatenate(features), "offsets": np.concatenate(offsets)}
 
     def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
+        return self._train(samples, rng)
+
+    def tune(
+        self, state: Arrays, samples: Sequence[Arrays], share: float, rng: np.random.Generator
+    ) -> Arrays:
+        return self._train(samples, rng, known=state, share=share)
+
+    def _train(self, samples: Sequence[Arrays], rng: np.random.Generator, **tuning: Any) -> Arrays:
         from asmfw_plugins._network import train
 
         features, offsets = (
             np.concatenate([it[key] for it in samples]) for key in ("features", "offsets")
         )
         widths = (*self.hidden, 2 * _FOUND + 1)
-        return train(features, offsets, _gradient, widths=widths, epochs=self.epochs, rng=rng)
+        return train(
+            features, offsets, _gradient, widths=widths, epochs=self.epochs, rng=rng, **tuning
+        )
 
     def score(self, state: Arrays, scene: Scene, shape: Shape, reach: int) -> Array:
         from asmfw_plugins._network import predict

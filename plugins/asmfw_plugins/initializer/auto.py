@@ -1,7 +1,7 @@
 """A start without a click."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _SMALL = 0.7  # A start that is too large slides onto a neighbour more often than a small one.
 _USUAL_MISS = 0.6  # In radii, where a fit from the centre itself fails.
 _COPIES = 24
+_TUNING = 0.15  # Of the batches.
 _HIDDEN = (128, 64)
 
 
@@ -36,7 +37,7 @@ class Auto(Initializer):
 
     name = "auto"
     topologies = ("closed",)
-    capabilities = frozenset({"trained"})
+    capabilities = frozenset({"trained", "tunable"})
     needs = "nothing"
 
     threshold: float = Field(0.5, ge=0.5, lt=1)
@@ -70,14 +71,26 @@ class Auto(Initializer):
         }
 
     def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
+        return self._train(samples, self.batches, rng)
+
+    def tune(
+        self, state: Arrays, samples: Sequence[Arrays], share: float, rng: np.random.Generator
+    ) -> Arrays:
+        return self._train(samples, _TUNING * self.batches, rng, known=state, share=share)
+
+    def _train(
+        self, samples: Sequence[Arrays], batches: float, rng: np.random.Generator, **tuning: Any
+    ) -> Arrays:
         from asmfw_plugins._network import BATCH, train
         from asmfw_plugins.initializer._votes import OUTPUTS, gradient
 
         features, offsets = (
             np.concatenate([it[key] for it in samples]) for key in ("features", "offsets")
         )
-        widths, epochs = (*_HIDDEN, OUTPUTS), BATCH * self.batches / len(features)
-        network = train(features, offsets, gradient, widths=widths, epochs=epochs, rng=rng)
+        widths, epochs = (*_HIDDEN, OUTPUTS), BATCH * batches / len(features)
+        network = train(
+            features, offsets, gradient, widths=widths, epochs=epochs, rng=rng, **tuning
+        )
         return {**network, "radius": samples[0]["radius"]}
 
     def start(

@@ -6,24 +6,29 @@ from asmfw import Array, Arrays, Fit, Shape, Volume
 from asmfw_plugins.quality._surroundings import Surroundings, boundary_likeness
 
 _REACH = 3
+LIKENESSES, SIZES = slice(2, 4), slice(6, 8)
+"""Where these lie among the overall features, after `with_likeness`."""
 
 
-def fit_features(fit: Fit) -> Arrays:
+def fit_features(fit: Fit, radii: Array | None = None) -> Arrays:
     """``overall`` (features,) grow as fits get worse. ``doubt`` (landmarks,) is the RMS distance
-    at which the last stage expects the boundary, in mm."""
+    at which the last stage expects the boundary, in mm.
+
+    A size counts as far as it is beyond the least or greatest of `radii`, or else the mean's.
+    """
     shape, scene = fit.shape, fit.scenes[-1]
     scores = fit.score(shape, _REACH)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))
     doubt = np.sqrt(weights @ np.arange(-_REACH, _REACH + 1) ** 2 / weights.sum(axis=1))
-    size = np.log(shape.radius / fit.model.mean.radius)
+    low, high = [fit.model.mean.radius] * 2 if radii is None else radii
     unexplained = fit.model.fit(shape, limit=2.0, rounds=1).points - shape.points
     overall = [
         np.log(doubt.mean() + 0.01),
         -scores[:, _REACH].mean(),
         _rms_along(unexplained, shape) / shape.radius,
         _rms_along(shape.points - fit.states[0].shape.points, shape) / shape.radius,
-        max(size, 0),
-        max(-size, 0),
+        max(np.log(shape.radius / high), 0),
+        max(-np.log(shape.radius / low), 0),
     ]
     if scene.probability is not None:
         overall += _voxel_features(scene.probability, shape)
@@ -32,8 +37,12 @@ def fit_features(fit: Fit) -> Arrays:
 
 def with_likeness(features: Arrays, found: Surroundings, look: Arrays) -> Arrays:
     """With two more overall features: how unlike the labels' its boundary and neighbours look."""
-    unlike = -boundary_likeness(look, found), -found.neighbours @ look["neighbours"]
-    return {**features, "overall": np.insert(features["overall"], 2, np.array(unlike))}
+    overall = np.insert(features["overall"], LIKENESSES.start, unlikeness(found, look))
+    return {**features, "overall": overall}
+
+
+def unlikeness(found: Surroundings, look: Arrays) -> Array:
+    return -np.array([boundary_likeness(look, found), found.neighbours @ look["neighbours"]])
 
 
 def _voxel_features(probability: Volume, shape: Shape) -> list[float]:

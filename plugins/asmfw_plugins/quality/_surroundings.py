@@ -78,6 +78,34 @@ def learn_look(cases: Sequence[Surroundings]) -> Arrays:
     }
 
 
+def extend_look(look: Arrays, cases: Sequence[Surroundings]) -> Arrays:
+    """About what `learn_look` gives for the cases behind `look` and these together."""
+    count, (mean, spread) = len(look["greys"]), look["traits"]
+    # The length of a sum of unit vectors, each about as like the others as the usual one.
+    total = look["neighbours"] * np.sqrt(count + count * (count - 1) * mean[0] ** 2)
+    total = total + np.sum([it.neighbours for it in cases], axis=0)
+    mean = mean * (look["neighbours"] @ unit(total), 1, 1)
+    spread = np.sqrt(np.maximum(spread**2 - np.square(_LEAST_SPREAD), 0))
+    traits = np.array([it.traits(total - it.neighbours) for it in cases])
+    mean, spread = pooled(mean, spread, count, traits)
+    boundary = count * look["boundary"] + np.sum([it.boundary for it in cases], axis=0)
+    return {
+        "boundary": boundary / (count + len(cases)),
+        "neighbours": unit(total),
+        "traits": np.array([mean, np.hypot(spread, _LEAST_SPREAD)]),
+        "greys": np.vstack([look["greys"], *(it.grey_levels for it in cases)]),
+    }
+
+
+def pooled(mean: Array, spread: Array, count: int, rows: Array) -> tuple[Array, Array]:
+    """The mean and standard deviation of `count` rows that had these, and of further `rows`."""
+    middle = (count * mean + rows.sum(axis=0)) / (count + len(rows))
+    squares = (count - 1) * spread**2 + count * (mean - middle) ** 2
+    return middle, np.sqrt(
+        (squares + np.square(rows - middle).sum(axis=0)) / (count + len(rows) - 1)
+    )
+
+
 def outlier_distance(look: Arrays, found: Surroundings) -> float:
     """How far its traits lie from the training cases', in standard deviations.
 

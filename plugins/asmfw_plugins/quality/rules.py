@@ -15,6 +15,7 @@ class Rules(QualityEstimator):
     """A regression of the Dice on a fit's features, and rules on its greys and the scan's edge."""
 
     name = "rules"
+    capabilities = frozenset({"tunable"})
     state_version = 2
 
     def migrate(self, state: Arrays, version: int) -> Arrays:
@@ -24,7 +25,8 @@ class Rules(QualityEstimator):
         from asmfw_plugins.quality._features import fit_features
         from asmfw_plugins.quality._surroundings import Surroundings
 
-        return {**fit_features(fit), **vars(Surroundings.of(fit))}
+        radii = np.array([fit.shape.radius, fit.model.mean.radius])
+        return {**fit_features(fit), **vars(Surroundings.of(fit)), "radii": radii}
 
     def fit(self, labels: Sequence[CalibrationFit], fits: Sequence[CalibrationFit]) -> Arrays:
         from asmfw_plugins.quality._features import with_likeness
@@ -46,6 +48,18 @@ class Rules(QualityEstimator):
         ]
         return {**look, **learn_dice(fits), **learn_misses(fits)}
 
+    def tune(self, state: Arrays, labels: Sequence[CalibrationFit]) -> Arrays:
+        from asmfw_plugins.quality._extension import rescaled_likenesses, usual_radii
+        from asmfw_plugins.quality._surroundings import Surroundings, extend_look
+
+        cases = [Surroundings(it.features["near"], it.features["far"]) for it in labels]
+        look = extend_look(state, cases)
+        if "quality" not in state:
+            return look
+        own, of_mean = np.transpose([it.features["radii"] for it in labels])
+        radii = usual_radii(state, own, of_mean[0])
+        return {**state, **look, **rescaled_likenesses(state, look, cases), "radii": radii}
+
     def judge(self, state: Arrays, fit: Fit) -> Verdict:
         from asmfw_plugins.quality import _surroundings as greys
         from asmfw_plugins.quality._features import fit_features, with_likeness
@@ -62,7 +76,7 @@ class Rules(QualityEstimator):
         if "quality" not in state:
             return Verdict(reasons)
 
-        features = with_likeness(fit_features(fit), found, state)
+        features = with_likeness(fit_features(fit, state.get("radii")), found, state)
         dice, usual = predicted_dice(state, features), float(state["usual_dice"])
         if dice < np.clip(1 - _POOR * (1 - usual), 0.8, 0.87):
             reasons.append(f"its predicted Dice is {dice:.2f}, where {usual:.2f} is usual")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -26,7 +27,7 @@ class VoxelNet(Stage):
     """A small neural network that says, voxel by voxel, what is inside."""
 
     name = "voxel-net"
-    capabilities = frozenset({"out-of-fold", "voxelwise", "grey-invariant"})
+    capabilities = frozenset({"out-of-fold", "voxelwise", "tunable", "grey-invariant"})
 
     band: float = Field(5.0, gt=0, le=15)
     """How many steps from the surface voxels are classified."""
@@ -56,6 +57,14 @@ class VoxelNet(Stage):
         return {"features": packed(band.features(voxels)), "inside": inside[:, None]}
 
     def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
+        return self._train(samples, rng)
+
+    def tune(
+        self, state: Arrays, samples: Sequence[Arrays], share: float, rng: np.random.Generator
+    ) -> Arrays:
+        return self._train(samples, rng, known=state, share=share)
+
+    def _train(self, samples: Sequence[Arrays], rng: np.random.Generator, **tuning: Any) -> Arrays:
         from asmfw_plugins._network import sigmoid, train
 
         def gradient(logits: Array, inside: Array) -> Array:
@@ -64,8 +73,9 @@ class VoxelNet(Stage):
         features, inside = (
             np.concatenate([it[key] for it in samples]) for key in ("features", "inside")
         )
+        widths = (*self.hidden, 1)
         return train(
-            features, inside, gradient, widths=(*self.hidden, 1), epochs=self.epochs, rng=rng
+            features, inside, gradient, widths=widths, epochs=self.epochs, rng=rng, **tuning
         )
 
     def apply(self, state: Arrays, scene: Scene, model: LinearModel, start: FitState) -> FitState:

@@ -7,7 +7,7 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.geometry.volume import Volume
 from asmfw.model.fitting import make_scene
-from asmfw_datasets.phantoms import Look
+from asmfw_datasets.phantoms import Look, Phantom
 from asmfw_specs.checks import difference, misplaced, rms
 from asmfw_specs.trials.base import STEP, near, stream
 from asmfw_specs.trials.fitting import AppearanceTrial
@@ -77,3 +77,19 @@ def cascade_unused(trial: AppearanceTrial) -> float:
 def voxels_right(trial: AppearanceTrial, *, steps: float) -> float:
     """The share of points, `steps` inside and outside the boundary, that are classified rightly."""
     return 1 - misplaced(trial.classify(trial.state, *trial.task), trial.test.shape, steps * STEP)
+
+
+def tuned(trial: AppearanceTrial, *, share: float) -> float:
+    """How much of the way its boundary follows further cases that are drawn two steps wider."""
+
+    def wider(case: Phantom) -> Phantom:
+        shape = case.shape.displaced(np.full(len(case.shape.points), 2 * STEP))
+        return replace(case, shape=shape, label=shape.mask(case.image.grid))
+
+    samples = replace(trial, training=tuple(map(wider, trial.training))).samples
+    state = trial.checked(trial.plugin.tune(trial.state, samples, share, stream()))
+    before, after = (
+        trial.test.body.distance(it.shapes[-1].points).mean()
+        for it in (trial.result, trial.apply(state, trial.task))
+    )
+    return float(after - before) / (2 * STEP)

@@ -12,6 +12,7 @@ from asmfw.geometry.tubes.outlines import distances_to_polygons
 from asmfw.model.fitting import starts
 from asmfw_datasets.phantoms import Look
 from asmfw_specs.checks import as_stored, difference
+from asmfw_specs.trials.base import stream
 from asmfw_specs.trials.fitting import InitializerTrial
 
 
@@ -60,3 +61,15 @@ def off_prompt(trial: InitializerTrial) -> float:
     own = start.topology.prompt(start.points)
     missed = [it.max() for it in map(distances_to_polygons, own.contours, prompt.contours)]
     return float(max([np.linalg.norm(seed - own.seed), *missed]))
+
+
+def tuned(trial: InitializerTrial, *, share: float) -> float:
+    """How much of the way its start follows further cases whose labels lie 6 mm aside."""
+    aside = np.array([6.0, 0, 0])
+    cases = [
+        replace(it, shape=it.shape.with_points(it.shape.points + aside)) for it in trial.training
+    ]
+    samples = replace(trial, training=tuple(cases)).samples
+    state = trial.checked(trial.plugin.tune(trial.state, samples, share, stream()))
+    moved = trial.apply(state, trial.task).shapes[0].centroid - trial.result.shapes[0].centroid
+    return float(moved @ aside / (aside @ aside))

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from asmfw.geometry import overlap
 from asmfw.geometry.volume import Volume
 from asmfw.plugin.values import Verdict
-from asmfw_datasets.phantoms import rigid
+from asmfw_datasets.phantoms import Phantom, rigid
 from asmfw_specs.checks import difference, rms
 from asmfw_specs.trials.training import QualityTrial
 
@@ -95,3 +96,21 @@ def unflagged(trial: QualityTrial, *, gain: float = 1.0, cut: bool = False) -> f
     fit = trial.task_from(replace(trial.test, image=image))[0]
     wanted = "edge of the scan" if cut else "grey values"
     return not any(wanted in reason for reason in trial.judge(trial.state, fit).reasons)
+
+
+def misjudged_after_tuning(trial: QualityTrial, *, gain: float) -> float:
+    """After tuning with cases whose greys are multiplied: the share of good fits with a reason
+    and bad ones without, in whichever kind of scan has more."""
+
+    def brighter(case: Phantom) -> Phantom:
+        return replace(case, image=Volume(gain * case.image.array, case.image.grid))
+
+    further = replace(trial, training=tuple(brighter(trial.phantoms(n)) for n in (12, 13, 14)))
+    state = trial.checked(trial.plugin.tune(trial.state, further.calibration[0]))
+
+    def misjudged(case: Phantom) -> float:
+        scored = [(it, overlap.dice(it.mask, case.label)) for it in trial.task_from(case.copy())]
+        clear = [(it, dice < 0.7) for it, dice in scored if not 0.7 <= dice <= 0.9]
+        return float(np.mean([bool(trial.judge(state, it).reasons) != bad for it, bad in clear]))
+
+    return max(misjudged(trial.test), misjudged(brighter(trial.test)))

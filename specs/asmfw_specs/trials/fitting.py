@@ -140,15 +140,16 @@ class InitializerTrial(Trial):
         raise guard.fault(self.plugin, "False from accepts() for every kind of prompt")
 
     @cached_property
-    def state(self) -> Arrays:
-        if not self.can("trained"):
-            return {}
+    def samples(self) -> list[Arrays]:
         plugin, radius = self.plugin, self.model.mean.radius
-        samples = [
+        return [
             self.checked(plugin.sample(case.image, case.shape, radius, stream(n)))
             for n, case in enumerate(self.lessons)
         ]
-        return self.checked(plugin.fit(samples, stream()))
+
+    @cached_property
+    def state(self) -> Arrays:
+        return self.checked(self.plugin.fit(self.samples, stream())) if self.can("trained") else {}
 
     def apply(self, state: Arrays, task: tuple[Volume, LinearModel, Prompt]) -> Result:
         start = self.plugin.start(state, *task)

@@ -7,7 +7,7 @@ from asmfw_plugins.appearance.knn import KNN
 from asmfw_plugins.appearance.mahalanobis import Mahalanobis
 from asmfw_plugins.appearance.profile_net import ProfileNet
 from asmfw_plugins.appearance.qda import QDA
-from tests.conformance.broken.common import breaks, common_faults
+from tests.conformance.broken.common import ForgetsOnTuning, NotTuned, breaks, common_faults
 
 
 class Nudged(Mahalanobis):
@@ -133,3 +133,13 @@ class ClassifiesItsStart(Mahalanobis):
 @breaks("A18")
 class ComparesRawGreys(QDA):
     capabilities = frozenset({"grey-invariant"})
+
+
+@breaks("A19")
+class QDANotTuned(NotTuned, QDA):
+    capabilities = frozenset({"tunable"})
+
+
+@breaks("A20")
+class QDAForgetsOnTuning(ForgetsOnTuning, QDA):
+    capabilities = frozenset({"tunable"})

@@ -21,6 +21,16 @@ def breaks(*ids, error=None):
     return register
 
 
+class NotTuned:
+    def tune(self, state, *_):
+        return state
+
+
+class ForgetsOnTuning:
+    def tune(self, state, samples, share, rng):
+        return self.fit(samples, rng)
+
+
 class Misdeclared:
     capabilities = frozenset({"incremenal"})
 

@@ -4,7 +4,7 @@ from asmfw import FitState, Prompt
 from asmfw_plugins.initializer.auto import Auto
 from asmfw_plugins.initializer.end_contours import EndContours
 from asmfw_plugins.initializer.seed import Seed
-from tests.conformance.broken.common import breaks, common_faults
+from tests.conformance.broken.common import ForgetsOnTuning, NotTuned, breaks, common_faults
 
 
 class Nudged(Seed):
@@ -121,3 +121,13 @@ class GuessesACorner(Auto):
 
     def start(self, state, scan, model, prompt):
         return Seed().start(state, scan, model, Prompt((scan.origin + scan.grid.centre) / 2))
+
+
+@breaks("I15")
+class AutoNotTuned(NotTuned, Auto):
+    batches: int = 500
+
+
+@breaks("I16")
+class AutoForgetsOnTuning(ForgetsOnTuning, Auto):
+    batches: int = 500

@@ -4,7 +4,7 @@ import numpy as np
 
 from asmfw import QualityEstimator, Verdict
 from asmfw_plugins.quality.rules import Rules
-from tests.conformance.broken.common import breaks, common_faults
+from tests.conformance.broken.common import NotTuned, breaks, common_faults
 
 
 class Trusting(QualityEstimator):
@@ -101,3 +101,8 @@ class Noncommittal(Altered):
 class UncertainInCentimetres(Altered):
     def altered(self, verdict):
         return {"uncertainty": verdict.uncertainty / 10}
+
+
+@breaks("Q17")
+class RulesNotTuned(NotTuned, Rules):
+    topologies = ("surface",)

@@ -5,7 +5,7 @@ import numpy as np
 from asmfw import ASMStage, Constraints, FitState, Stage, Volume
 from asmfw_plugins.optimizer.asm_search import ASMSearch
 from asmfw_plugins.stage.voxel_net import VoxelNet
-from tests.conformance.broken.common import breaks, common_faults
+from tests.conformance.broken.common import ForgetsOnTuning, NotTuned, breaks, common_faults
 
 
 class Threshold(Stage):
@@ -145,3 +145,13 @@ class LearnsAShiftedLabel(VoxelNet):
     def sample(self, example, rng):
         shape = example.shape.displaced(np.full(len(example.shape.points), -2 * example.scene.step))
         return super().sample(replace(example, mask=shape.mask(example.scene.image.grid)), rng)
+
+
+@breaks("ST20")
+class GreyNotTuned(NotTuned, LearnsItsGrey):
+    capabilities = frozenset({"tunable"})
+
+
+@breaks("ST21")
+class GreyForgetsOnTuning(ForgetsOnTuning, LearnsItsGrey):
+    capabilities = frozenset({"tunable"})

@@ -7,6 +7,7 @@ from scipy.stats import spearmanr
 from asmfw_plugins.quality._surroundings import (
     Surroundings,
     boundary_likeness,
+    extend_look,
     learn_look,
     outlier_distance,
 )
@@ -51,3 +52,10 @@ def test_the_grey_scale_does_not_matter(gain, level):
 def test_a_blank_scan_is_an_outlier_and_finite():
     blank = Surroundings(np.zeros((300, 7), np.float32), np.zeros((300, 8), np.float32))
     assert 4 < outlier_distance(LOOK, blank) < np.inf
+
+
+def test_an_extended_look_is_that_of_all_the_cases():
+    others = [patient(seed, neighbours=NEIGHBOURS[::-1], interior=400) for seed in range(8, 12)]
+    extended = extend_look(LOOK, others)
+    for name, expected in learn_look([*map(patient, range(8)), *others]).items():
+        assert extended[name] == pytest.approx(expected, rel=0.05, abs=1e-3), name

@@ -40,7 +40,9 @@ def segment_one_scan(
     formats = Formats(name[cut:], f".{mesh}" if mesh else "", Path(model_path).stem, format)
     model = Model.load(model_path)
     with about(str(model_path)):
-        (require_search if both_sides else Model.require_appearance)(model)
+        model.require_appearance()
+        if both_sides:
+            require_search(model)
     case = Case(name[:cut], image, **prompts)
     job = SegmentJob.of(model, folder, formats, both_sides=both_sides, overwrite=overwrite)
     formats = job.formats

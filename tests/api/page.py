@@ -10,7 +10,7 @@ from tests.conformance.pages import DOCS, MARK, summary, table, written
 GROUPS = {
     "For users": {
         "Training and segmenting": """train update Model Segmentation Session segment_cohort
-            segment_sides Prompt Recipe load_recipe TrainingShape""",
+            segment_sides Prompt Recipe load_recipe Structure TrainingShape""",
         "Evaluating and drawing": """evaluate Evaluation dice compare_masks save_picture
             write_model_report""",
         "Shape statistics": "stats",
@@ -25,10 +25,11 @@ GROUPS = {
     },
     "For plugin authors": {
         "Interfaces": """Plugin CorrespondenceMethod ShapeModel AppearanceModel Optimizer
-            Initializer Stage ASMStage Topology Transform QualityEstimator register hookimpl
-            API_VERSION""",
+            Initializer Stage ASMStage Topology Transform QualityEstimator Segmenter register
+            hookimpl API_VERSION""",
         "What plugins take and give": """Label Map serial_map Correspondence Scene Example FitState
-            Problem Constraints LabelledScan Fit CalibrationFit Verdict""",
+            Problem Constraints LabelledScan Fit CalibrationFit Verdict TrainingSet TrainingScan
+            Prediction IGNORED""",
         "Shapes": """Shape Surface Rings LinearModel align similarity transform principal_axes
             closest_points projection""",
         "Meshing": """smooth_field isosurface even_surface remeshed relaxed snapped collapse_edges
@@ -43,6 +44,7 @@ VALUES = {
     "API_VERSION": "The version of the plugin API.",
     "Array": "A NumPy array of any type.",
     "Arrays": "Named numeric arrays: the form of all learned state.",
+    "IGNORED": "In a map of classes, a voxel that nobody labelled.",
     "hookimpl": "Marks a hook of a plugin package.",
 }
 """Names that cannot have a docstring."""

@@ -1,0 +1,66 @@
+"""Several structures without a network: a cascade for each."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import asmfw
+from asmfw import Case, InputError, Volume
+
+BRIEF = {
+    "correspondence.landmarks": 200,
+    "appearance.examples": 8,
+    "appearance.samples": 20_000,
+    "calibration_fits": 0,
+}
+
+
+def nested(seed):
+    """A bright core, 5, in a grey ball, 2."""
+    rng = np.random.default_rng(seed)
+    points = np.moveaxis(np.indices((40, 40, 40)), 0, -1) - rng.uniform(18, 22, 3)
+    radius = np.linalg.norm(points / rng.uniform(0.9, 1.1, 3) / (1, 0.85, 1.15), axis=-1)
+    label = np.select([radius < 6, radius < 11], [5, 2]).astype(np.uint8)
+    image = 50.0 * label + rng.normal(0, 8, label.shape)
+    return Case(f"ball_{seed}", *(Volume.from_array(it, spacing=2) for it in (image, label)))
+
+
+def test_organ_gives_one_label_map_without_overlaps(tmp_path):
+    cases = [nested(n) for n in range(4)]
+    asmfw.train(cases, "organ", structures="ball=2+5,core=5", settings=BRIEF).save(tmp_path / "m")
+    case = nested(9)
+    result = asmfw.Model.load(tmp_path / "m").segment_case(case)
+    assert (
+        np.mean(result.mask.array[case.label.array > 0] == case.label.array[case.label.array > 0])
+        > 0.93
+    )
+    assert asmfw.dice(result["ball"], case.label) > 0.93
+    assert result["ball"].measures["volume_ml"] == pytest.approx(
+        np.count_nonzero(result.mask) * 0.008
+    )
+    assert "overlaps" not in result.message
+
+
+def test_merging_values_is_said(caplog, classic_recipe):
+    cases = [replace(nested(n), image=None) for n in range(2)]
+    with caplog.at_level(logging.WARNING, "asmfw"):
+        asmfw.train(cases, classic_recipe, value=5)
+        assert not caplog.text
+        asmfw.train(cases, classic_recipe)
+    assert "Merged 2, 5 into one structure" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"recipe": "organ", "minutes": 1}, "takes no minutes"),
+        ({"recipe": "organ", "unlabelled": [nested(3)]}, "use anatomy"),
+        ({"structures": "all", "value": 2}, "not both"),
+        ({"structures": "all", "minutes": 0}, "minutes"),
+    ],
+)
+def test_options_that_would_be_ignored_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        asmfw.train([nested(0), nested(1)], **options)

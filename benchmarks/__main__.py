@@ -7,13 +7,11 @@ import platform
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks import parts
-
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+from benchmarks.harness import FIGURES
 
 
 def run_part(name: str) -> None:

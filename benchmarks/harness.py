@@ -11,6 +11,7 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 JITTER = (3.6, 2.0, 4.1)  # Spiegel's scatter of seeds, in mm.
 ATROPHIC = "btcv_0008"  # Kidneys of 10 ml: trained on, as a user would, but scored apart.
 

@@ -41,7 +41,7 @@ def held_out(manifest, recipe, test=None, size=None):
 def scored(pairs, jitter=None, **changes):
     def score(pair):
         model, case = pair
-        return Scorer(model, jitter)(replace(case, **changes))[0] | {"subject": case.subject}
+        return Scorer(model, jitter)(replace(case, **changes))[0][0] | {"subject": case.subject}
 
     return each(score, pairs)
 

@@ -87,7 +87,7 @@ def scattered_seeds():
                 for it in split.test
                 if it.mirror == mirror and it.subject != ATROPHIC
             ]
-            scores = [[Scorer(model, JITTER, n)(case)[0] for n in range(13)] for case in cases]
+            scores = [[Scorer(model, JITTER, n)(case)[0][0] for n in range(13)] for case in cases]
             row = {"Recipe": recipe, "Side": side}
             for name in ("sensitivity", "dice"):
                 values = np.array([column(it, name) for it in scores])

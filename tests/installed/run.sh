@@ -16,6 +16,9 @@ test -s asmfw-demo/organ-mask.nii.gz
 asmfw demo tube
 test -s asmfw-demo/tube-picture.png
 "$root/tests/installed/example.sh" "$python"
+# Without PyTorch, the error says how to get it.
+asmfw demo anatomy 2>&1 | grep -q 'asmfw\[torch\]'
+"$python" -m pip install --quiet "$(sed -n 's/^TORCH ?= //p' "$root/Makefile")"
 "$python" "$root/tests/installed/manual.py"
 
 "$python" -m pip install --quiet --force-reinstall --no-deps "git+file://$root"

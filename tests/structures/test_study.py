@@ -125,7 +125,13 @@ def test_each_case_and_structure_has_a_row(study):
 
 def test_a_rerun_keeps_results_notes_and_corrections(model, out):
     rows = table(out / "results.csv")
-    io.write_table(out / "results.csv", [row | {"note": f"n{n}", "structure": row["structure"].lstrip("'")} for n, row in enumerate(rows)])
+    io.write_table(
+        out / "results.csv",
+        [
+            row | {"note": f"n{n}", "structure": row["structure"].lstrip("'")}
+            for n, row in enumerate(rows)
+        ],
+    )
     mask = asmfw.read_volume(out / "heart_020.nii.gz")
     io.write_volume(
         Volume(np.where(mask.array == 2, 300, mask.array).astype(np.uint16), mask.grid),

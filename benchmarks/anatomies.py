@@ -1,0 +1,117 @@
+"""What the parts on the recipe anatomy share: a timed training, its scores, and a plot."""
+
+import csv
+import os
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import asmfw
+from asmfw.cohort.structures import find_structures
+from asmfw.evaluation.scoring import Scorer
+from asmfw.evaluation.summary import column, grouped
+from asmfw.model.contents import CompositeContents
+from asmfw.model.model import CompositeModel
+from asmfw.report.charts import Chart, colour
+from asmfw.report.page import _environment
+from asmfw.training.scans import WholeScan
+from benchmarks.harness import FIGURES, asmfw_command
+from benchmarks.held_out import each
+from benchmarks.unet import PlainUNet
+
+
+@dataclass
+class Outcome:
+    rows: list
+    minutes: float
+    megabytes: float | str = ""
+
+    def dice(self, structure=None):
+        own = [it for it in self.rows if structure in (None, it["structure"])]
+        return float(column(own, "dice").mean())
+
+    def line(self, name, target=""):
+        return {
+            "Training": name,
+            "Mean Dice": self.dice(),
+            "Target": target,
+            **{it: self.dice(it) for (it,) in grouped(self.rows, "structure")},
+            "Minutes": self.minutes,
+            "Peak MB": self.megabytes,
+        }
+
+    def trust(self):
+        scored = [it for it in self.rows if np.isfinite(it["dice"])]
+        bad = [it["status"] == "ok" for it in scored if it["dice"] < 0.8]
+        good = [it["status"] != "ok" for it in scored if it["dice"] >= 0.8]
+        return {
+            "Under 0.80, yet ok": f"{sum(bad)} of {len(bad)}",
+            "Others flagged": f"{sum(good)} of {len(good)}",
+        }
+
+
+def anatomy(train, test, structures, *options):
+    """Trained by the command, from start to exit. The model is kept if ASMFW_MODELS names a folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(tempfile.mkdtemp(dir=os.environ.get("ASMFW_MODELS", scratch)))
+        with (folder / "train.csv").open("w", newline="") as file:
+            rows = [(it.id, it.image, it.label, it.subject) for it in train]
+            csv.writer(file).writerows([("id", "image", "label", "subject"), *rows])
+        seconds, megabytes = asmfw_command(
+            "train",
+            folder / "train.csv",
+            "--structures",
+            structures,
+            *options,
+            "-o",
+            folder / "model.asm",
+        )
+        return Outcome(
+            _scores(asmfw.Model.load(folder / "model.asm"), test), seconds / 60, megabytes
+        )
+
+
+def unet(train, test, structures, minutes):
+    structures, segmenter = (
+        find_structures(train, structures, asmfw.serial_map),
+        PlainUNet(minutes=minutes),
+    )
+    torch.set_num_threads(os.cpu_count())
+    start = time.perf_counter()
+    state = segmenter.fit(
+        asmfw.TrainingSet([WholeScan(it, structures) for it in train], len(structures))
+    )
+    seconds = time.perf_counter() - start
+    recipe = asmfw.Recipe(asmfw.load_recipe("anatomy").correspondence, (), (), segmenter=segmenter)
+    return Outcome(
+        _scores(CompositeModel(CompositeContents(structures, {}, recipe, state)), test),
+        seconds / 60,
+    )
+
+
+def _scores(model, test):
+    def score(case):
+        torch.set_num_threads(1)
+        return [
+            row | {"subject": case.subject, **case.covariates} for row, _ in Scorer(model)(case)
+        ]
+
+    return [row for rows in each(score, test) for row in rows]
+
+
+def plot(name, curves):
+    """Write Dice against CPU time, and return the Markdown that shows it."""
+    chart = Chart(name, "Training, minutes on two cores", "Mean Dice")
+    for n, (method, outcomes) in enumerate(curves.items()):
+        points = [it.minutes for it in outcomes], [it.dice() for it in outcomes]
+        chart.line(*points, colour(n))
+        chart.dots(*points, colour(n))
+        chart.legend[method] = colour(n)
+    svg = str(_environment().get_template("parts.html").module.svg(chart.placed())).strip()
+    root = '<svg xmlns="http://www.w3.org/2000/svg" width="480" style="background:#fff"'
+    (FIGURES / f"{name}.svg").write_text(svg.replace("<svg", root, 1) + "\n")
+    return f"![Dice against training time]({name}.svg)"

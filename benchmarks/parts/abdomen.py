@@ -1,0 +1,43 @@
+"""The recipe anatomy on 13 abdominal structures in CT."""
+
+import os
+
+import numpy as np
+
+import asmfw
+from asmfw.evaluation.splits import make_splits
+from benchmarks.anatomies import Outcome, anatomy, unet
+from benchmarks.harness import Table, data
+
+NAMES = ["spleen", "right kidney", "left kidney", "gallbladder", "oesophagus", "liver", "stomach", "aorta", "vena cava", "portal and splenic veins", "pancreas", "right adrenal", "left adrenal"]
+STRUCTURES = ",".join(f"{name}={value}" for value, name in enumerate(NAMES, 1))
+
+
+def pooled(outcomes):
+    rows = [row for it in outcomes for row in it.rows]
+    return Outcome(
+        rows, float(np.mean([it.minutes for it in outcomes])), max(it.megabytes for it in outcomes)
+    )
+
+
+def run():
+    splits = make_splits(asmfw.Cohort.open(data("abdomen-ct/all.csv")))
+    splits = splits[: int(os.environ.get("ASMFW_FOLDS", 5))]
+    found = pooled([anatomy(it.train, it.test, STRUCTURES) for it in splits])
+    lines = [found.line("anatomy", "0.80 in 15 min") | found.trust()]
+    if os.environ.get("ASMFW_UNET") != "no":
+        lines.append(
+            pooled([unet(it.train, it.test, STRUCTURES, 15) for it in splits]).line("plain U-Net")
+        )
+    tested = ", ".join(case.id for it in splits for case in it.test)
+    yield Table(
+        "Accuracy",
+        f"{len(splits)} of the 5 folds, each trained on 16 scans with the default effort. Scored on "
+        f"{tested}. The method was developed on another split of the same 20 scans. A structure that "
+        "a patient lacks counts, as 0, only if it is found. The target for the kidneys, the liver and "
+        "the spleen is 0.945 each.",
+        [
+            {"": key} | {it["Training"]: it.get(key, "") for it in lines}
+            for key in list(lines[0])[1:]
+        ],
+    )

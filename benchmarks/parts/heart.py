@@ -1,0 +1,59 @@
+"""The recipe anatomy on cardiac MR, beside a plain U-Net."""
+
+import numpy as np
+
+import asmfw
+from asmfw.evaluation.summary import grouped
+from benchmarks.anatomies import anatomy, plot, unet
+from benchmarks.harness import Table, data
+
+STRUCTURES = "rv=1,myocardium=2,lv=3"
+
+
+def cohort(name):
+    return asmfw.Cohort.open(data(f"heart-mr/{name}.csv"))
+
+
+def ejection_fraction_error(outcome):
+    """The left ventricle's, in points, on average."""
+    errors = []
+    for rows in grouped([it for it in outcome.rows if it["structure"] == "lv"], "subject").values():
+        visits = {it["visit"]: it for it in rows}
+        found, true = (
+            visits["ES"].get(name, 0) / max(visits["ED"].get(name, 0), 1e-9)
+            for name in ("volume_ml", "reference_ml")
+        )
+        errors.append(100 * abs(found - true))
+    return float(np.mean(errors))
+
+
+def run():
+    test, unlabelled = cohort("test"), ("--unlabelled", data("heart-mr/train.csv"))
+    rows, outcomes = [], []
+    for name, labelled, options, target in (
+        ("7 patients", "seven", (), "0.885 in 5 min"),
+        ("7, and 13 unlabelled", "seven", unlabelled, "0.90 in 10 min"),
+        ("3, and 17 unlabelled", "three", unlabelled, "0.875 in 10 min"),
+        ("20 patients", "train", (), "0.91 in 10 min"),
+    ):
+        outcomes.append(found := anatomy(cohort(labelled), test, STRUCTURES, *options))
+        error = {"Ejection fraction error": ejection_fraction_error(found)}
+        rows.append(found.line(name, target) | error | found.trust())
+        print(rows[-1], flush=True)
+    yield Table(
+        "Accuracy",
+        "`asmfw train` with its default effort and no prompt, scored on both phases of 50 other "
+        "patients, none of whom was used in developing the method. Every structure of every scan "
+        "counts. The target for the left ventricle's ejection fraction is 4 points, from 7 patients.",
+        rows,
+    )
+    curves = {
+        "anatomy": [anatomy(cohort("seven"), test, STRUCTURES, "--minutes", 0.5), outcomes[0]],
+        "plain U-Net": [unet(cohort("seven"), test, STRUCTURES, it) for it in (1, 5)],
+    }
+    yield Table(
+        "Beside a plain U-Net",
+        "From the 7 patients. anatomy's minutes are the whole command's, with its shape models. The "
+        f"target is the U-Net's best Dice in a quarter of its time.\n\n{plot('heart', curves)}",
+        [it.line(name) for name, own in curves.items() for it in own],
+    )

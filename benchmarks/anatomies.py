@@ -55,7 +55,7 @@ class Outcome:
 
 
 def anatomy(train, test, structures, *options):
-    """Trained by the command, from start to exit. The model is kept if ASMFW_MODELS names a folder."""
+    """Trained by the command. The model is kept if ASMFW_MODELS names a folder."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(tempfile.mkdtemp(dir=os.environ.get("ASMFW_MODELS", scratch)))
         with (folder / "train.csv").open("w", newline="") as file:

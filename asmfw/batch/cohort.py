@@ -66,6 +66,11 @@ def segment_cohort(
     -------
     list of dict
         This cohort's rows of results.csv: one for each case, or each case and structure.
+
+    Examples
+    --------
+    >>> [(row["id"], row["status"]) for row in asmfw.segment_cohort(model, [case], "results")]
+    [('kidney_000', 'ok')]
     """
     if sides not in (None, "both"):
         raise InputError(f"sides is {sides!r}. Give 'both', or leave it out.")

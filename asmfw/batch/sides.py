@@ -31,7 +31,15 @@ def require_search(model: Model) -> None:
 def segment_sides(
     model: Model, scan: Volume, prompt: Prompt | None = None
 ) -> dict[str, Segmentation]:
-    """The "left" and "right" results. A prompt is used only for the side that it lies on."""
+    """The "left" and "right" results. A prompt is used only for the side that it lies on.
+
+    Examples
+    --------
+    >>> settings = {"correspondence.landmarks": 300, "calibration_fits": 0}
+    >>> finder = asmfw.train(cases, "spiegel-cssd", settings=settings | {"initializers": "auto"})
+    >>> list(asmfw.segment_sides(finder, scan))
+    ['left', 'right']
+    """
     expect(model, Model)
     scan = as_volume(scan)
     require_search(model)

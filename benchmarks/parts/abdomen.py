@@ -9,8 +9,10 @@ from asmfw.evaluation.splits import make_splits
 from benchmarks.anatomies import Outcome, anatomy, unet
 from benchmarks.harness import Table, data
 
-NAMES = ["spleen", "right kidney", "left kidney", "gallbladder", "oesophagus", "liver", "stomach", "aorta", "vena cava", "portal and splenic veins", "pancreas", "right adrenal", "left adrenal"]
-STRUCTURES = ",".join(f"{name}={value}" for value, name in enumerate(NAMES, 1))
+STRUCTURES = (
+    "spleen=1,right kidney=2,left kidney=3,gallbladder=4,oesophagus=5,liver=6,stomach=7,aorta=8,"
+    "vena cava=9,portal and splenic veins=10,pancreas=11,right adrenal=12,left adrenal=13"
+)
 
 
 def pooled(outcomes):
@@ -32,10 +34,10 @@ def run():
     tested = ", ".join(case.id for it in splits for case in it.test)
     yield Table(
         "Accuracy",
-        f"{len(splits)} of the 5 folds, each trained on 16 scans with the default effort. Scored on "
-        f"{tested}. The method was developed on another split of the same 20 scans. A structure that "
-        "a patient lacks counts, as 0, only if it is found. The target for the kidneys, the liver and "
-        "the spleen is 0.945 each.",
+        f"{len(splits)} of the 5 folds, each trained on 16 scans with the default effort. Scored "
+        f"on {tested}. The method was developed on another split of the same 20 scans. A "
+        "structure that a patient lacks counts, as 0, only if it is found. The target for the "
+        "kidneys, the liver and the spleen is 0.945 each.",
         [
             {"": key} | {it["Training"]: it.get(key, "") for it in lines}
             for key in list(lines[0])[1:]

@@ -44,7 +44,7 @@ def run():
         "Accuracy",
         "`asmfw train` with its default effort and no prompt, scored on both phases of 50 other "
         "patients, none of whom was used in developing the method. Every structure of every scan "
-        "counts. The target for the left ventricle's ejection fraction is 4 points, from 7 patients.",
+        "counts. From 7 patients, the left ventricle's ejection fraction is to be within 4 points.",
         rows,
     )
     curves = {
@@ -53,7 +53,8 @@ def run():
     }
     yield Table(
         "Beside a plain U-Net",
-        "From the 7 patients. anatomy's minutes are the whole command's, with its shape models. The "
-        f"target is the U-Net's best Dice in a quarter of its time.\n\n{plot('heart', curves)}",
+        "From the 7 patients. anatomy's minutes are the whole command's, with its shape models. "
+        f"The target is the U-Net's best Dice in a quarter of its time.\n\n"
+        f"{plot('heart', curves)}",
         [it.line(name) for name, own in curves.items() for it in own],
     )

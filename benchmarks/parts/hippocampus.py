@@ -14,9 +14,10 @@ def run():
     }
     yield Table(
         "Accuracy",
-        "Trained on 40 scans, and scored on 120 others that were not used in developing the method. "
-        "The second row is the default effort, whose target is 0.88 in 3 minutes. anatomy's minutes "
-        f"are the whole command's, with its shape models.\n\n{plot('hippocampus', curves)}",
+        "Trained on 40 scans, and scored on 120 others that were not used in developing the "
+        "method. The second row is the default effort, whose target is 0.88 in 3 minutes. "
+        "anatomy's minutes are the whole command's, with its shape models.\n\n"
+        f"{plot('hippocampus', curves)}",
         [
             it.line(name) | (it.trust() if name == "anatomy" else {})
             for name, own in curves.items()

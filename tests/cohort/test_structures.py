@@ -48,7 +48,7 @@ def test_all_is_every_value_of_any_label():
 
 
 def test_a_value_in_no_label_is_refused():
-    with pytest.raises(InputError, match="no label has lv. They hold 1, 2"):
+    with pytest.raises(InputError, match=r"no label has lv\. They hold 1, 2"):
         found([blocks(1, 2)], "rv=1,lv=3")
 
 

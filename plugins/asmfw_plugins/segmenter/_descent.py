@@ -1,6 +1,7 @@
 """Gradient descent on one network, in steps whose number follows from the effort alone."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +65,8 @@ class Descent:
         self.hidden = [it for name, it in named.items() if it.ndim > 1 and name != "last.weight"]
         self.momenta = [torch.zeros_like(_matrix(it)) for it in self.hidden]
         self.others = [it for name, it in named.items() if it.ndim < 2 or name == "last.weight"]
+        self.averaged = deepcopy(self.network).requires_grad_(False)
+        """Over the latest steps. While the rate is high, it labels far better than the network."""
         self.adam = torch.optim.Adam(self.others, betas=(0.9, 0.99), fused=True)
 
     def run(
@@ -83,6 +86,8 @@ class Descent:
             sources = choose(batching.patches)
             self._backward(make_batch(self.plan, self.network.level, sources, batching.cells, rng))
             self._step(self.rate * min(done / _WARM_UP, 1, (1 - done) / 0.75))
+            if step % 4 == 0:
+                self._average(min(4 / (1 + 0.06 * step), 1))
 
     def to_arrays(self) -> Arrays:
         return {f"moment_{n}": it.cpu().numpy().copy() for n, it in enumerate(self._moments())}
@@ -96,7 +101,14 @@ class Descent:
 
     def _moments(self) -> list[Tensor]:
         names, state = ("step", "exp_avg", "exp_avg_sq"), self.adam.state
-        return [*self.momenta, *(state[it][name] for it in self.others for name in names)]
+        averages = self.averaged.state_dict().values()
+        return [*self.momenta, *averages, *(state[it][name] for it in self.others for name in names)]
+
+    def _average(self, share: float) -> None:
+        states = (it.state_dict().values() for it in (self.averaged, self.network))
+        for average, latest in zip(*states, strict=True):
+            if average.is_floating_point():
+                average.lerp_(latest, share)
 
     def _backward(self, batch: Batch) -> None:
         network, kind = self.network, torch.bfloat16 if self.is_halved else torch.float32

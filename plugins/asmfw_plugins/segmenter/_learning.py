@@ -1,7 +1,7 @@
 """Training both networks: from the labels, and then also from their own labels of other scans."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -17,7 +17,7 @@ from asmfw_plugins.segmenter._prediction import Found, look, predict
 from asmfw_plugins.segmenter._survey import Survey, interpolated
 from asmfw_plugins.segmenter._views import coarse_view, fine_view, in_memory_order
 
-KNOBS = dict(coarse=0.12, pseudo=0.6, sure=0.0)
+KNOBS = dict(coarse=0.12, pseudo=0.5, sure=0.85)
 _ROUNDS = 6
 _SUPERVISED_ROUNDS = 2
 _UNLABELLED_VOXELS = 6e8  # Held at a time. A larger cohort takes turns.
@@ -52,13 +52,13 @@ class Learner:
         self._train("coarse", self.coarse, coarse, KNOBS["coarse"] * minutes, rounds=1)
         self._train("fine", self.fine, fine, (1 - KNOBS["coarse"]) * minutes, rounds=_ROUNDS)
         weights = {**self.coarse.to_arrays("coarse"), **self.fine.to_arrays("fine")}
-        return weights | {"plan_certainty": self._certainty(fine)}
+        return weights | {"plan_certainty": self._certainty(self.fine, fine)}
 
-    def _certainty(self, sources: Sequence[Source]) -> Array:
+    def _certainty(self, network: Network, sources: Sequence[Source]) -> Array:
         """The fine network's usual certainty of each structure, from a few training scans."""
         box = self.plan.extent + np.outer([-0.1, 0.1], np.ptp(self.plan.extent, axis=0))
         few = sources[:: -(-len(sources) // 5)]
-        each = np.array([look(self.plan, self.fine, it.view, box).certainty for it in few])
+        each = np.array([look(self.plan, network, it.view, box).certainty for it in few])
         return np.array([np.median(it[it > 0]) if it.any() else 0.0 for it in each.T])
 
     def _train(
@@ -69,7 +69,9 @@ class Learner:
 
         def one_round(number: int, span: range) -> Arrays:
             rng = np.random.default_rng([self.training.random_state % 2**32, rounds, number])
-            guessed = self._pseudo_labelled(len(span), rng) if number >= _SUPERVISED_ROUNDS else []
+            guessed = []
+            if number >= _SUPERVISED_ROUNDS and self.training.unlabelled:
+                guessed = self._pseudo_labelled(descent.averaged, sources, len(span), rng)
 
             def choose(count: int) -> list[Source]:
                 own = rng.binomial(count, 1 - KNOBS["pseudo"]) if guessed else count
@@ -88,9 +90,12 @@ class Learner:
             descent.load(state)
         self.training.report(task, steps, steps)
 
-    def _pseudo_labelled(self, steps: int, rng: np.random.Generator) -> list[Source]:
+    def _pseudo_labelled(
+        self, teacher: Network, labelled: Sequence[Source], steps: int, rng: np.random.Generator
+    ) -> list[Source]:
         """Unlabelled scans with the networks' own labels, repaired. The least sure are left out."""
-        plan, scans = self.plan, self.training.unlabelled
+        plan = replace(self.plan, certainty=self._certainty(teacher, labelled))
+        scans = self.training.unlabelled
         voxels = 3 * np.prod(np.ptp(plan.extent, axis=0) / self.fine.level.spacing)
         # Labelling a scan costs as much as a few steps, or for a large one a few dozen.
         most = min(_UNLABELLED_VOXELS / voxels, 4 + steps / (4 + voxels / 400_000) / 2)
@@ -99,12 +104,12 @@ class Learner:
             self.training.report("labelling the unlabelled scans", done, len(chosen))
             with about(f"case {scans[row].id}"):
                 channels = scans[row].channels()
-            found = predict(plan, self.coarse, self.fine, channels)
+            found = predict(plan, self.coarse, teacher, channels)
             if (found.volumes > 0)[plan.is_always_there].all() and found.volumes.any():
                 sure = found.certainty[found.volumes > 0].mean()
                 scored.append((sure, _guessed_source(plan, channels, found, rng)))
         scored.sort(key=lambda pair: -pair[0])
-        return [source for _, source in scored[: round(0.85 * len(scored))]]
+        return [source for _, source in scored[: round(0.75 * len(scored))]]
 
 
 def _sources(plan: Plan, item: tuple[TrainingScan, Survey]) -> tuple[Source, Source]:

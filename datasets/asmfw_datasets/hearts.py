@@ -31,9 +31,6 @@ def heart(seed: int, *, pixel: float = 2.0, has_rv: bool = True) -> Case:
     image[np.abs(place + 52 - 20j) < 11] = 210  # A vessel as bright as the cavities.
     image = np.where(label > 0, np.array([0, 200, 55, 220])[label], image)
     image = ndimage.gaussian_filter(image, (0.7, 0.7, 0)) + rng.normal(0, 12, x.shape)
-    origin = rng.uniform(-200, 0, 3)
-    image, label = (
-        Volume.from_array(it, spacing=spacing, origin=origin)  # type: ignore[assignment]
-        for it in ((rng.uniform(0.5, 4) * image).astype(np.int16), label)
-    )
-    return Case(f"heart_{seed:03d}", image, label)
+    grid = Volume.from_array(label, spacing=spacing, origin=rng.uniform(-200, 0, 3)).grid
+    scan = Volume((rng.uniform(0.5, 4) * image).astype(np.int16), grid)
+    return Case(f"heart_{seed:03d}", scan, Volume(label, grid))

@@ -67,6 +67,9 @@ class Descent:
         self.others = [it for name, it in named.items() if it.ndim < 2 or name == "last.weight"]
         self.averaged = deepcopy(self.network).requires_grad_(False)
         """Over the latest steps. While the rate is high, it labels far better than the network."""
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d):
+                layer.momentum = min(max(0.03, 10 / steps), 0.5)
         self.adam = torch.optim.Adam(self.others, betas=(0.9, 0.99), fused=True)
 
     def run(
@@ -87,7 +90,7 @@ class Descent:
             self._backward(make_batch(self.plan, self.network.level, sources, batching.cells, rng))
             self._step(self.rate * min(done / _WARM_UP, 1, (1 - done) / 0.75))
             if step % 4 == 0:
-                self._average(min(4 / (1 + 0.06 * step), 1))
+                self._average(min(4 / (1 + 0.1 * step), 1))
 
     def to_arrays(self) -> Arrays:
         return {f"moment_{n}": it.cpu().numpy().copy() for n, it in enumerate(self._moments())}

@@ -15,7 +15,7 @@ def _place(matrix: Array, x: Any, y: Any, z: Any, axis: int, size: int) -> tuple
     at = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
     within: Any = min(max(at, np.float32(0)), np.float32(size - 1))
     below = np.uint32(within)
-    above = np.uint32(min(below + 1, size - 1))
+    above = np.uint32(min(int(below) + 1, size - 1))
     return below, above, within - np.float32(below), abs(at - within) <= 0.501
 
 

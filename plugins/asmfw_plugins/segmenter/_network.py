@@ -50,7 +50,7 @@ class _Convolution(nn.Module):
         self.convolve = kind(inputs, outputs, size, padding=size // 2, bias=False)
         weight = self.convolve.weight.data
         self.convolve.weight.data = weight.movedim(1, -1).contiguous().movedim(-1, 1)
-        self.normalise = (nn.BatchNorm2d if is_planar else nn.BatchNorm3d)(outputs, momentum=0.03)
+        self.normalise = (nn.BatchNorm2d if is_planar else nn.BatchNorm3d)(outputs)
         self.is_planar = is_planar
 
     def forward(self, cells: Tensor) -> Tensor:

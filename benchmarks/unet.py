@@ -49,17 +49,20 @@ class UNet(nn.Module):
         self.down = nn.ModuleList([first, *(block(*it) for it in steps)])
         self.up = nn.ModuleList(transposed(wide, own, it, it) for own, wide, it in steps[::-1])
         self.merge = nn.ModuleList(block(2 * own, own) for own, _, _ in steps[::-1])
-        self.last = convolution(WIDTHS[0], self.classes, 1)
+        self.last = nn.Linear(WIDTHS[0], self.classes)
         self.to(memory_format=torch.channels_last if plan.is_planar else torch.channels_last_3d)
 
     def forward(self, greys, places):
+        return self.last(self.features(greys, places))
+
+    def features(self, greys, places):
         skips = [(greys.flatten(0, 1) if self.is_planar else greys).movedim(-1, 1)]
         for layer in self.down:
             skips.append(layer(skips[-1]))
         features = skips.pop()
         for up, merge in zip(self.up, self.merge, strict=True):
             features = merge(torch.cat([skips.pop(), up(features)], 1))
-        return self.last(features).movedim(1, -1).reshape(*greys.shape[:4], -1)
+        return features.movedim(1, -1).reshape(*greys.shape[:4], -1)
 
 
 class PlainUNet(Segmenter):

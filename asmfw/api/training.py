@@ -114,7 +114,8 @@ def chosen_recipe(
     structures: Any,
     minutes: float | None,
 ) -> Recipe:
-    chosen = load_recipe(recipe or ("organ" if structures is None else "anatomy"), settings)
+    usual = "organ" if structures is None else "anatomy"
+    chosen = load_recipe(usual if recipe is None else recipe, settings)
     if minutes is not None and chosen.segmenter is None:
         raise InputError(f"the recipe {chosen.name} takes no minutes. They set anatomy's effort.")
     return chosen if minutes is None else load_recipe(chosen, {"segmenter.minutes": minutes})

@@ -48,8 +48,8 @@ def run():
         rows,
     )
     curves = {
-        "anatomy": [anatomy(cohort("seven"), test, STRUCTURES, "--minutes", 0.5), outcomes[0]],
-        "plain U-Net": [unet(cohort("seven"), test, STRUCTURES, it) for it in (1, 5)],
+        "anatomy": [anatomy(cohort("seven"), test, STRUCTURES, "--minutes", 0.4), outcomes[0]],
+        "plain U-Net": [unet(cohort("seven"), test, STRUCTURES, it) for it in (1, 4)],
     }
     yield Table(
         "Beside a plain U-Net",

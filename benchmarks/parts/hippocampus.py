@@ -9,7 +9,7 @@ def run():
     train, test = (asmfw.Cohort.open(data(f"hippocampus-mr/{it}.csv")) for it in ("train", "test"))
     task = train, test, "anterior=1,posterior=2"
     curves = {
-        "anatomy": [anatomy(*task, "--minutes", 0.3), anatomy(*task)],
+        "anatomy": [anatomy(*task, "--minutes", 0.2), anatomy(*task)],
         "plain U-Net": [unet(*task, 3)],
     }
     yield Table(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from functools import reduce
 
 import asmfw
@@ -77,7 +78,7 @@ def signature(name):
     found = inspect.signature(thing)
     parameters = [it.replace(annotation=it.empty) for it in found.parameters.values()]
     text = str(found.replace(parameters=parameters, return_annotation=found.empty))
-    return name + text.replace("<factory>", "...")
+    return name + re.sub(r"<factory>|<function .*? at 0x\w+>", "...", text)
 
 
 def generated():

@@ -163,7 +163,7 @@ def test_kits_maps_train_as_they_are(kits, tmp_path):
     succeed("ingest", manifest(tmp_path / "more.csv", kits[2:]), "-o", store)
     assert "shapes only" in succeed("update", model, store, "-o", updated)
     for row, case in zip(kits, asmfw.Model.load(updated).training, strict=True):
-        centre = case.shape.points.mean(axis=0) * [-1 if case.mirror else 1, 1, 1]
+        centre = case.shape.points.mean(axis=0)
         assert centre == pytest.approx([float(row[f"seed_{axis}"]) for axis in "xyz"], abs=8)
 
 

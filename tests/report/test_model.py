@@ -15,6 +15,7 @@ from asmfw.model.segmentation import Segmentation
 from asmfw.report import scenes
 from asmfw.report.model import write_model_report
 from asmfw_datasets.known_correspondence import sphere
+from tests.cli.running import contents
 from tests.report.samples import MARKUP, ellipsoid_result, model_of, organs, tube
 
 
@@ -173,8 +174,8 @@ def test_the_command_writes_a_page_without_paths(saved, tmp_path):
     ],
 )
 def test_a_mistake_gets_a_message_and_writes_nothing(saved, capsys, output, options, message):
-    before = saved.read_bytes()
+    before = contents(saved.parent)
     with pytest.raises(SystemExit, match="1"):
         main(["report", str(saved), *options, "-o", str(saved.with_name(output))])
     assert message in capsys.readouterr().err
-    assert list(saved.parent.iterdir()) == [saved] and saved.read_bytes() == before
+    assert contents(saved.parent) == before

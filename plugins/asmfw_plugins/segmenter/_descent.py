@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from asmfw import Array, Arrays
 from asmfw_plugins.segmenter._kernels import loss_gradient
-from asmfw_plugins.segmenter._network import Network, fold
+from asmfw_plugins.segmenter._network import Network, fold, has_bfloat16, softmax
 from asmfw_plugins.segmenter._patches import Batch, Source, make_batch
 from asmfw_plugins.segmenter._plan import Plan
 
-KNOBS = dict(rate=0.02, decay=0.03, slices=8, small=28)
+_RATE, _DECAY = 0.02, 0.03
 # Two cores with bfloat16 arithmetic take about this long, in seconds.
-_A_STEP, _A_MULTIPLICATION, _A_VOXEL, _A_LOGIT = 0.008, 1.6e-11, 4e-8, 3e-9
+_A_STEP, _A_MULTIPLICATION, _A_VOXEL, _A_LOGIT = 0.018, 1.8e-11, 4e-8, 3e-9
 _WARM_UP, _SETTLING = 0.03, 0.88
 
 
@@ -36,7 +36,7 @@ def batchings(plan: Plan, network: Network) -> list[Batching]:
         return np.maximum(np.round(np.minimum(whole, most) / multiple), 3).astype(int) * multiple
 
     if plan.is_planar:
-        return [Batching(int(KNOBS["slices"]), np.r_[1, cells([1, 64, 64])[1:]])]
+        return [Batching(8, np.r_[1, cells([1, 64, 64])[1:]])]
     small, large = cells([24, 24, 32]), cells([40, 40, 48])
     if not level.is_fine:
         small, large = cells([24, 24, 24]), cells([24, 32, 40])
@@ -59,14 +59,13 @@ class Descent:
     def __init__(self, plan: Plan, network: Network, steps: int, rate: float, device: str) -> None:
         self.plan, self.network, self.steps, self.rate = plan, network.to(device), steps, rate
         self.device = torch.device(device)
-        # Without the instructions for it, bfloat16 is far slower than float32.
-        self.is_halved = device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        self.is_halved = device == "cpu" and has_bfloat16()
         named = dict(network.named_parameters())
         self.hidden = [it for name, it in named.items() if it.ndim > 1 and name != "last.weight"]
         self.momenta = [torch.zeros_like(_matrix(it)) for it in self.hidden]
         self.others = [it for name, it in named.items() if it.ndim < 2 or name == "last.weight"]
         self.averaged = deepcopy(self.network).requires_grad_(False)
-        """Over the latest steps. While the rate is high, it labels far better than the network."""
+        """Over the latest steps, which is steadier than the network while the rate is high."""
         for layer in network.modules():
             if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d):
                 layer.momentum = min(max(0.03, 10 / steps), 0.5)
@@ -105,7 +104,11 @@ class Descent:
     def _moments(self) -> list[Tensor]:
         names, state = ("step", "exp_avg", "exp_avg_sq"), self.adam.state
         averages = self.averaged.state_dict().values()
-        return [*self.momenta, *averages, *(state[it][name] for it in self.others for name in names)]
+        return [
+            *self.momenta,
+            *averages,
+            *(state[it][name] for it in self.others for name in names),
+        ]
 
     def _average(self, share: float) -> None:
         states = (it.state_dict().values() for it in (self.averaged, self.network))
@@ -127,20 +130,14 @@ class Descent:
 
     @torch.no_grad()
     def _step(self, rate: float) -> None:
-        self.adam.param_groups[0]["lr"] = 0.4 * rate * KNOBS["rate"]
+        self.adam.param_groups[0]["lr"] = 0.4 * rate * _RATE
         self.adam.step()
-        rate *= KNOBS["rate"]
+        rate *= _RATE
         for weight, momentum in zip(self.hidden, self.momenta, strict=True):
             gradient = _matrix(weight.grad)
             direction = gradient.lerp(momentum.lerp_(gradient, 0.1), 0.9)
-            direction = _orthogonalised(direction.bfloat16() if self.is_halved else direction)
-            _matrix(weight).mul_(1 - rate * KNOBS["decay"]).sub_(direction, alpha=rate)
-
-
-def softmax(logits: Tensor) -> Tensor:
-    """As float32. PyTorch's own is slow along an axis of only a few classes."""
-    powers = logits.float().clamp(-40, 40).exp_()
-    return powers.div_(powers @ powers.new_ones(powers.shape[-1], 1))
+            direction = _orthogonalised(direction)
+            _matrix(weight).mul_(1 - rate * _DECAY).sub_(direction, alpha=rate)
 
 
 def _matrix(weight: Tensor | nn.Parameter | None) -> Tensor:
@@ -152,9 +149,13 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     """With all its singular values near one, by Newton-Schulz iterations."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T * (len(matrix) / matrix.shape[1]) ** 0.5
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(4):
-        gram = matrix @ matrix.T
+    # On the Gram matrix, so that the long side is multiplied only twice.
+    gram = product = matrix @ matrix.T
+    scale = gram.trace() + 1e-24
+    gram /= scale
+    for iteration in range(4):
         factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, factor, matrix, beta=3.4445)
-    return matrix
+        factor.diagonal().add_(3.4445)
+        product = factor @ product if iteration else factor / scale.sqrt()
+        gram = factor @ gram @ factor if iteration < 3 else gram
+    return product @ matrix

@@ -17,9 +17,10 @@ from asmfw_plugins.segmenter._prediction import Found, look, predict
 from asmfw_plugins.segmenter._survey import Survey, interpolated
 from asmfw_plugins.segmenter._views import coarse_view, fine_view, in_memory_order
 
-KNOBS = dict(coarse=0.12, pseudo=0.5, sure=0.85)
+_COARSE_EFFORT = 0.12
+_SURE = 0.85  # The chance below which a voxel of an unlabelled scan teaches nothing.
 _ROUNDS = 6
-_SUPERVISED_ROUNDS = 2
+_SUPERVISED_ROUNDS, _FEWEST_STEPS = 2, 25  # Until then, its own labels would only mislead it.
 _UNLABELLED_VOXELS = 6e8  # Held at a time. A larger cohort takes turns.
 
 
@@ -49,8 +50,8 @@ class Learner:
         """Change both networks, and return their weights."""
         items = list(zip(self.training.scans, surveys, strict=True))
         coarse, fine = zip(*self.training.map(partial(_sources, self.plan), items), strict=True)
-        self._train("coarse", self.coarse, coarse, KNOBS["coarse"] * minutes, rounds=1)
-        self._train("fine", self.fine, fine, (1 - KNOBS["coarse"]) * minutes, rounds=_ROUNDS)
+        self._train("coarse", self.coarse, coarse, _COARSE_EFFORT * minutes, rounds=1)
+        self._train("fine", self.fine, fine, (1 - _COARSE_EFFORT) * minutes, rounds=_ROUNDS)
         weights = {**self.coarse.to_arrays("coarse"), **self.fine.to_arrays("fine")}
         return weights | {"plan_certainty": self._certainty(self.fine, fine)}
 
@@ -70,11 +71,15 @@ class Learner:
         def one_round(number: int, span: range) -> Arrays:
             rng = np.random.default_rng([self.training.random_state % 2**32, rounds, number])
             guessed = []
-            if number >= _SUPERVISED_ROUNDS and self.training.unlabelled:
+            if (
+                number >= _SUPERVISED_ROUNDS
+                and span.start >= _FEWEST_STEPS
+                and self.training.unlabelled
+            ):
                 guessed = self._pseudo_labelled(descent.averaged, sources, len(span), rng)
 
             def choose(count: int) -> list[Source]:
-                own = rng.binomial(count, 1 - KNOBS["pseudo"]) if guessed else count
+                own = rng.binomial(count, 0.5) if guessed else count
                 pools = [sources] * own + [guessed] * (count - own)
                 return [pool[int(rng.integers(len(pool)))] for pool in pools]
 
@@ -140,11 +145,7 @@ def _guessed_source(
 ) -> Source:
     pose = found.pose(plan, channels[0].grid)
     points: list[Array] = [rng.choice(it, 300) for it in found.voxels if len(it)]
-    classes = (
-        np.where(found.chances.max(axis=-1) < KNOBS["sure"], np.uint8(IGNORED), found.classes)
-        if KNOBS["sure"]
-        else found.classes
-    )
+    classes = np.where(found.chances.max(axis=-1) < _SURE, np.uint8(IGNORED), found.classes)
     return Source(
         fine_view(plan, channels, pose, plan.extent),
         Volume(classes, found.grid).padded(1),

@@ -7,7 +7,6 @@ narrow. The fine network is also told where each cell lies in the anatomy.
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from asmfw import Array, Arrays
 from asmfw_plugins.segmenter._plan import Level, Plan
@@ -26,6 +25,17 @@ def strides_of(plan: Plan, level: Level) -> list[Array]:
     return strides
 
 
+def has_bfloat16() -> bool:
+    """Without the instructions for it, bfloat16 is far slower than float32."""
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def softmax(logits: Tensor) -> Tensor:
+    """As float32. PyTorch's own is slow along an axis of only a few classes."""
+    powers = logits.to(torch.float32, copy=True).clamp_(-40, 40).exp_()
+    return powers.div_(powers @ powers.new_ones(powers.shape[-1], 1))
+
+
 def fold(voxels: Tensor, stride: Array) -> Tensor:
     """(batch, z, y, x, channels), with each block of `stride` voxels as the channels of one."""
     batch, z, y, x, _ = voxels.shape
@@ -42,7 +52,7 @@ def unfold(cells: Tensor, stride: Array) -> Tensor:
 
 
 class _Convolution(nn.Module):
-    """With batch normalisation, on (batch, z, y, x, channels). Thick slices are kept apart."""
+    """With batch normalisation and ReLU, on (batch, z, y, x, channels)."""
 
     def __init__(self, inputs: int, outputs: int, size: int, *, is_planar: bool) -> None:
         super().__init__()
@@ -55,7 +65,7 @@ class _Convolution(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         batch = cells.flatten(0, 1) if self.is_planar else cells
-        result = self.normalise(self.convolve(batch.movedim(-1, 1))).movedim(1, -1)
+        result = self.normalise(self.convolve(batch.movedim(-1, 1))).relu_().movedim(1, -1)
         return result.reshape(*cells.shape[:4], -1)
 
 
@@ -93,23 +103,26 @@ class Network(nn.Module):
     def forward(self, greys: Tensor, places: Tensor) -> Tensor:
         """Logits (batch, z, y, x, voxels of a cell x classes), from greys (batch, Z, Y, X,
         channels) and each cell's place (batch, z, y, x, 3) in the anatomy."""
+        return self.last(self.features(greys, places))
+
+    def features(self, greys: Tensor, places: Tensor) -> Tensor:
         cells = fold(greys, self.level.stride)
         if self.level.is_fine:
             # Beside the ones, a layer can tell its padding from the anatomy's centre.
             cells = torch.cat([cells, places, torch.ones_like(places[..., :1])], -1)
-        cells, skips = functional.relu(self.first(cells)), []
+        cells, skips = self.first(cells), []
         for depth, layers in enumerate(self.encode):
             if depth:
                 skips.append(cells)
-                cells = functional.relu(self.down[depth - 1](fold(cells, self.strides[depth - 1])))
+                cells = self.down[depth - 1](fold(cells, self.strides[depth - 1]))
             change = cells
             for layer in layers.children():
-                change = functional.relu(layer(change))
+                change = layer(change)
             cells = cells + change if change is not cells else cells
         for depth in reversed(range(len(skips))):
             cells = skips[depth] + unfold(self.up[depth](cells), self.strides[depth])
-            cells = cells + functional.relu(self.decode[depth](cells))
-        return self.last(cells)
+            cells = cells + self.decode[depth](cells)
+        return cells
 
     def operations(self) -> float:
         """Multiplications for each cell, which is what a step's time goes by."""

@@ -14,9 +14,8 @@ from asmfw_plugins.segmenter._plan import Level, Plan
 from asmfw_plugins.segmenter._pose import turn
 from asmfw_plugins.segmenter._views import View, to_indices
 
-KNOBS = dict(
-    warp=0.03, scale=0.15, mix=0.5, shade=1.0, jitter=0.04, angle=0.25, swell=0.5, astray=0.1
-)
+_WARP, _POSE_ERROR = 0.03, 0.04  # As shares of the anatomy's size.
+_RESIZED, _MIXED, _ASTRAY = 0.5, 0.5, 0.1  # As shares of the patches.
 _KNOTS = 5
 
 
@@ -77,14 +76,14 @@ def _patch(
     span, linear = (shape - 1) * level.spacing, _linear(plan, level, rng)
     centre = _centre(plan, level, source, span, rng)
     # The coarse network's pose is never exact.
-    told = np.linalg.solve(linear, centre) + rng.normal(0, KNOBS["jitter"] * size)
+    told = np.linalg.solve(linear, centre) + rng.normal(0, _POSE_ERROR * size)
     axes = view.pose.axes @ linear
     points = lattice(view.pose.axes @ centre - axes @ span / 2, axes * level.spacing, shape)
-    reach = KNOBS["warp"] * rng.uniform(0, 1.3) * np.minimum(span, 1.25 * size)
+    reach = _WARP * rng.uniform(0, 1.3) * np.minimum(span, 1.25 * size)
     knots = rng.normal(size=(3, _KNOTS, _KNOTS, _KNOTS)) * reach[:, None, None, None]
     points += _smooth(np.tensordot(view.pose.axes, knots, 1), shape)
     points = points.reshape(3, -1)
-    if level.is_fine and source.points and rng.random() < KNOBS["swell"]:
+    if level.is_fine and source.points and rng.random() < _RESIZED:
         own = source.points[int(rng.integers(len(source.points)))]
         _resize_one(plan, view.pose.axes, own, points, rng)
     greys = view.greys(points, axes[:, 0] * level.cell[0] if plan.is_planar else None)
@@ -115,13 +114,11 @@ def _resize_one(
 
 def _linear(plan: Plan, level: Level, rng: np.random.Generator) -> Array:
     # Now and then the coarse network gets the angle wrong, and the fine one has to cope.
-    is_turned_back = level.is_fine and plan.turns and rng.random() > KNOBS["astray"]
+    is_turned_back = level.is_fine and plan.turns and rng.random() > _ASTRAY
     is_free = plan.any_way_round and not is_turned_back
-    spread = KNOBS["angle"] if plan.any_way_round else 0.12
+    spread = 0.25 if plan.any_way_round else 0.12
     linear = turn(rng.uniform(0, 2 * np.pi) if is_free else rng.normal(0, spread))
-    scales = np.exp(
-        rng.normal(0, KNOBS["scale"] * (1 if plan.is_planar else 0.6)) + rng.normal(0, 0.06, 3)
-    )
+    scales = np.exp(rng.normal(0, 0.15 if plan.is_planar else 0.09) + rng.normal(0, 0.06, 3))
     if plan.is_planar:
         scales[0] = rng.choice([1, 1, 1, 0.6])
     else:
@@ -162,7 +159,7 @@ def _shaded(plan: Plan, greys: Array, rng: np.random.Generator) -> Array:
     """`greys` is (neighbours, channels, z, y, x). Hounsfield units vary less than others."""
     for channel, window in enumerate(plan.windows):
         own = greys[:, channel]
-        strength = KNOBS["shade"] * (1 if plan.is_planar else 0.5 if window.any() else 0.7)
+        strength = 0.5 if window.any() else 1 if plan.is_planar else 0.7
         if rng.random() < 0.15:
             own = ndimage.gaussian_filter(own, rng.uniform(0.5, 1.1), axes=(2, 3), truncate=2)
         bend, rate, phase = rng.uniform(0, 0.6) * strength, rng.uniform(0.7, 2), rng.uniform(0, 7)
@@ -183,7 +180,7 @@ def _swap_parts(batch: Batch, rng: np.random.Generator) -> None:
     shape = np.array(batch.classes.shape[1:])
     for first in range(len(batch.greys) // 2):
         pair = [first, -1 - first]
-        if rng.random() < KNOBS["mix"] and np.array_equal(*batch.labelled[pair]):
+        if rng.random() < _MIXED and np.array_equal(*batch.labelled[pair]):
             size = np.ceil(shape * rng.uniform(0.3, 0.75, 3)).astype(int)
             start = rng.integers(shape - size + 1)
             box = tuple(map(slice, start, start + size))

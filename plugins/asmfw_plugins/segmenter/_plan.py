@@ -20,7 +20,7 @@ from asmfw_plugins.segmenter._pose import (
 from asmfw_plugins.segmenter._survey import Survey
 
 _PLANE_CELLS = 56**2
-_CELLS_A_MINUTE = 32_000  # In 3D: an anatomy is cut into as many as can be learned in the time.
+_CELLS_A_MINUTE = 38_000  # In 3D: an anatomy is cut into as many as can be learned in the time.
 _COARSER = 2.25
 _FEW_SLICES = 20
 
@@ -35,6 +35,8 @@ class Plan:
     """(2, 3): the corners of the box that holds the anatomy, in the model's frame."""
     layout: Array
     """(structures, 3): the mean centroids."""
+    radii: Array
+    """(structures,): the usual RMS distance of each one's voxels from its centroid."""
     cell: float
     """The spacing of the fine network's first features, in mm."""
     minutes: float
@@ -135,13 +137,15 @@ def make_plan(surveys: Sequence[Survey], minutes: float | None, unlabelled: int)
     high = np.percentile([it.max(axis=0) for it in outlines], 75, axis=0)
     size = np.maximum(high - low, 4 * voxel)
     if minutes is None:
-        voxels = (len(surveys) + unlabelled) * np.prod(size / voxel) * len(layout)
-        minutes = float(np.clip(np.round(2.3 * np.sqrt(voxels / 1e6)), 2, 14))
+        # There is more to learn from more voxels, and from more structures to tell apart.
+        voxels = (len(surveys) + 1.5 * unlabelled) * np.prod(size / voxel)
+        minutes = float(np.clip(np.round(2.1 * len(layout) * np.sqrt(voxels / 1e6)) / 2, 1.5, 11.5))
     return Plan(
         axes,
         voxel,
         np.array([low, low + size]),
         layout,
+        np.array([_radius(own) for own in zip(*(it.points for it in surveys), strict=True)]),
         _cell(size, voxel, minutes, is_planar),
         minutes,
         is_planar,
@@ -219,6 +223,10 @@ def _mean_layout(centroids: Sequence[Array], weights: Sequence[Array], *, turns:
     layout = layout - total @ layout / total.sum()
     # With its longest axis along the rows, a reflection is a flip of the array.
     return layout @ turn(np.angle(total @ (layout @ [0, 1, 1j]) ** 2) / 2) if turns else layout
+
+
+def _radius(points: Sequence[Array]) -> float:
+    return float(np.median([np.sqrt(it.var(axis=0).sum()) for it in points if len(it)]))
 
 
 def _cell(size: Array, voxel: Array, minutes: float, is_planar: bool) -> float:

@@ -9,17 +9,16 @@ import torch
 from scipy import ndimage
 
 from asmfw import Array, Grid, Volume
-from asmfw_plugins.segmenter._descent import softmax
+from asmfw_plugins.segmenter._cleaning import anatomical
 from asmfw_plugins.segmenter._kernels import likeliest_on
-from asmfw_plugins.segmenter._network import Network, unfold
+from asmfw_plugins.segmenter._network import Network, has_bfloat16, softmax, unfold
 from asmfw_plugins.segmenter._patches import lattice, places_of
 from asmfw_plugins.segmenter._plan import Plan
 from asmfw_plugins.segmenter._pose import Pose, turn
-from asmfw_plugins.segmenter._survey import cavities, pieces
 from asmfw_plugins.segmenter._views import View, coarse_view, fine_view
 
 _FEW_CELLS = 100_000  # Up to here, a second look costs next to nothing.
-_SLAB_CELLS = 1_000_000  # Labelled at a time, which bounds the memory.
+_SLAB_CELLS = 2_000_000  # Labelled at a time, which bounds the memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ class Found:
         """Two corners in the model's frame: the usual anatomy and this one, and a margin."""
         size = np.ptp(plan.extent, axis=0)
         points = pose.to_model(self.grid.to_world(np.concatenate(self.voxels)[::7]))
-        points = np.clip(np.r_[points, plan.extent], *(plan.extent + np.outer([-0.6, 0.6], size)))
+        points = np.clip(np.r_[points, plan.extent], *(plan.extent + np.outer([-0.4, 0.4], size)))
         margin = 0.08 * size + np.maximum(plan.cell, plan.voxel)
         return np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])
 
@@ -122,7 +121,8 @@ def look(plan: Plan, network: Network, view: View, box: Array, *, flips: bool = 
         chances += _chances(plan, network, greys, places, across, within)
     chances /= len(signs)
     chances[outside] = 0
-    return _anatomical(plan, Grid(tuple(shape), affine), chances)
+    grid = Grid(tuple(shape), affine)
+    return Found(grid, chances, *anatomical(plan, grid, chances))
 
 
 @torch.inference_mode()
@@ -138,38 +138,18 @@ def _chances(
     chances = np.empty((*greys.shape[:3], network.classes), np.float32)
     step = int(network.multiple[0])
     depth = max(_SLAB_CELLS // (places[0, ..., 0].size * step), 4) * step
+    kind = torch.bfloat16 if device.type == "cpu" and has_bfloat16() else torch.float32
     network.eval()
     for first in range(0, len(places), depth):
         start, stop = max(first - 2 * step, 0), first + depth + 2 * step
         slab = greys[start * stride[0] : stop * stride[0]], places[start:stop]
-        logits = network(*(torch.from_numpy(it.copy())[None].to(device) for it in slab))
-        logits = unfold(logits[:, first - start :][:, :depth], stride)[0]
-        chances[flip][first * stride[0] :][: len(logits)] = softmax(logits).cpu().numpy()
+        inputs = (torch.from_numpy(it.copy())[None].to(device, kind) for it in slab)
+        with torch.autocast("cpu", enabled=kind == torch.bfloat16):
+            features = network.features(*inputs)[:, first - start :][:, :depth]
+        # A few planes at a time, as a large volume's logits would not fit in the cache.
+        for plane in range(0, features.shape[1], 2):
+            logits = unfold(network.last(features[:, plane : plane + 2].float()), stride)[0]
+            chances[flip][(first + plane) * stride[0] :][: len(logits)] = (
+                softmax(logits).cpu().numpy()
+            )
     return chances
-
-
-def _anatomical(plan: Plan, grid: Grid, chances: Array) -> Found:
-    """In one piece and without holes, for each structure whose training labels were so."""
-    classes, removed = chances.argmax(axis=-1).astype(np.uint8), np.zeros(plan.structures)
-    for n, box in enumerate(ndimage.find_objects(classes, plan.structures)):
-        if box is None:
-            continue
-        mask = classes[box] == n + 1
-        numbered, sizes = pieces(mask)
-        if len(sizes) > 1:
-            masses = np.bincount(numbered[mask], chances[box][mask, n + 1] ** 2)[1:]
-            kept = masses >= masses.max() * (1 if plan.is_one_piece[n] else 0.05)
-            apart = np.r_[False, ~kept][numbered]
-            chances[box][apart, n + 1] = 0
-            classes[box][apart] = _next_best(chances[box][apart], n + 1)
-            removed[n], mask = apart.sum(), mask & ~apart
-        if plan.is_solid[n]:
-            holes = cavities(mask) & (classes[box] == 0)
-            classes[box][holes], chances[box][holes, n + 1] = n + 1, 1
-    return Found(grid, chances, classes, removed)
-
-
-def _next_best(chances: Array, number: int) -> Array:
-    """Background, unless a structure that has yet to be cleaned is likelier."""
-    chances[:, 1 : number + 1] = 0
-    return chances.argmax(axis=1)

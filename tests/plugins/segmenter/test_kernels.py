@@ -7,8 +7,8 @@ from scipy import ndimage
 
 from asmfw import IGNORED
 from asmfw_plugins.segmenter import _kernels
-from asmfw_plugins.segmenter._descent import _orthogonalised, softmax
-from asmfw_plugins.segmenter._network import fold, unfold
+from asmfw_plugins.segmenter._descent import _orthogonalised
+from asmfw_plugins.segmenter._network import fold, softmax, unfold
 from asmfw_plugins.segmenter._pose import angle_to, fitted_pose, turn
 
 SEEDS = st.integers(0, 10**6)

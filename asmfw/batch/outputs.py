@@ -14,7 +14,7 @@ import numpy as np
 
 from asmfw import io
 from asmfw.cohort.case import Case
-from asmfw.cohort.structures import Structure
+from asmfw.cohort.structures import Structure, with_own_value
 from asmfw.errors import InputError
 from asmfw.geometry.overlap import painted, values_on
 from asmfw.geometry.shape import Shape
@@ -113,7 +113,7 @@ def _read_file(path: Path, scan: Volume | None, structures: Sequence[Structure])
     if not segment_format(path):
         return io.read_volume(path)
     label = open_label(path, scan=scan)
-    masks = {it.values[0]: label.part(it.name) for it in structures}
+    masks = {it.values[0]: label.part(it.name) for it in with_own_value(structures)}
     block = painted(masks) if masks else label.mask(allow_empty=True)
     # These formats keep only the block that is drawn.
     if scan is not None and scan.grid.offset_of(block.grid) is not None:

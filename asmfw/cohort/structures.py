@@ -32,7 +32,8 @@ class Structure:
 
     name: str
     values: tuple[int, ...] = (1,)
-    """In a result's label map: its own value, then those of any structures nested in it."""
+    """In a result's label map: its own value, then those of any structures nested in it. One
+    that is wholly made of others has only theirs."""
     source: str | None = None
     """What it is in the training labels, as a manifest's `value`. By default, each row's own."""
 
@@ -49,6 +50,17 @@ class Structure:
     def within(self, label_map: Volume) -> Volume:
         """Its trimmed mask in a result's label map."""
         return Volume(np.isin(label_map.array, self.values), label_map.grid).trimmed()
+
+
+def with_own_value(structures: Sequence[Structure]) -> list[Structure]:
+    """Those that a label map holds: all but the ones that are wholly made of others."""
+    return [
+        it
+        for it in structures
+        if not any(
+            it.values[0] in other.values and {*other.values} < {*it.values} for other in structures
+        )
+    ]
 
 
 def parse_structures(wanted: Any) -> dict[str, str] | None:
@@ -169,10 +181,13 @@ def _numbered(
     own: dict[int, int] = {}
     options = [_values_of(it, regions) for it in sources.values()]
     for n in np.argsort(sizes, kind="stable").tolist():
+        largest = [it for it in nested[n] if not any(it in nested[other] for other in nested[n])]
+        if largest[1:] and overlaps[n, largest].sum() >= sizes[n]:
+            continue
         unused = (it for it in count(1) if not any(it in values for values in options))
         own[n] = next(it for pool in (options[n], unused) for it in pool if it not in own.values())
     structures = tuple(
-        Structure(name, (own[n], *(own[it] for it in nested[n])), sources[name])
+        Structure(name, tuple(own[it] for it in (n, *nested[n]) if it in own), sources[name])
         for n, name in enumerate(names)
     )
     if len({it.file_name.casefold() for it in structures}) < len(structures):

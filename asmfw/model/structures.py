@@ -8,7 +8,7 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.cohort.case import Case
-from asmfw.cohort.structures import Structure
+from asmfw.cohort.structures import Structure, with_own_value
 from asmfw.errors import InputError
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.overlap import painted
@@ -45,12 +45,16 @@ def segment_structures(
     seen = [it.mirrored() if mirror else it for it in channels]
     with one_blas_thread():
         found = segmenter.apply(model.segmenter, seen)
-    guard.checked_prediction(segmenter, found, seen[0].grid, len(structures))
-    values = np.array([0, *(it.values[0] for it in structures)])
+    classes = with_own_value(structures)
+    guard.checked_prediction(segmenter, found, seen[0].grid, len(classes))
+    values = np.array([0, *(it.values[0] for it in classes)])
     labels = Volume(
         values.astype(np.min_scalar_type(values.max()))[found.classes.array], found.classes.grid
     )
-    reasons = {it.name: list(own) for it, own in zip(structures, found.reasons, strict=True)}
+    reasons = {it.name: list(own) for it, own in zip(classes, found.reasons, strict=True)}
+    for whole in (it for it in structures if it not in classes):
+        doubted = [it.name for it in classes if it.values[0] in whole.values and reasons[it.name]]
+        reasons[whole.name] = [f"its part {name} is in doubt" for name in doubted]
     labels = labels.mirrored() if mirror else labels
     masks = {it.name: it.within(labels) for it in structures}
     if prompt.seed is not None and not any(_is_near(it, prompt.seed) for it in masks.values()):
@@ -121,7 +125,7 @@ def _fitted_one_by_one(model: CompositeContents, scan: Volume, mirror: bool) -> 
     structures = model.structures
     fits = {it: Session(model.members[it.name], scan, mirror=mirror).fit() for it in structures}
     nothing = Volume(np.zeros((1, 1, 1), bool), scan.grid.crop((slice(1),) * 3))
-    labels = painted({it.values[0]: fit.patch or nothing for it, fit in fits.items()})
+    labels = painted({it.values[0]: fits[it].patch or nothing for it in with_own_value(structures)})
     results = {}
     for structure, fit in fits.items():
         results[structure.name] = fit

@@ -10,7 +10,7 @@ import numpy as np
 from asmfw.arrays import Arrays
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
-from asmfw.cohort.structures import Structure, find_structures
+from asmfw.cohort.structures import Structure, find_structures, with_own_value
 from asmfw.errors import InputError, about
 from asmfw.fingerprint import fingerprint
 from asmfw.io.sources import pass_over
@@ -74,10 +74,13 @@ class LearnStructures(Filter[Model]):
             if isinstance(self.structures, tuple) and isinstance(self.structures[0], Structure)
             else find_structures(cases, self.structures, run.map("finding the structures"))
         )
-        scans = [WholeScan(case, structures) for case in cases]
+        classes = with_own_value(structures)
+        scans = [WholeScan(case, classes) for case in cases]
         whole = np.array(run.map("reading labels")(WholeScan.whole_structures, scans))
         members = {}
-        for structure, has_it in zip(structures, whole.T, strict=True):
+        for structure in structures:
+            has_it = whole[:, [it.values[0] in structure.values for it in classes]].any(axis=1)
+            has_it &= [structure.is_labelled_in(case) for case in cases]
             own = [
                 replace(case, value=structure.source or case.value, channels=(), labelled=None)
                 for case in cases.select(np.flatnonzero(has_it))
@@ -85,7 +88,7 @@ class LearnStructures(Filter[Model]):
             with about(f"structure {structure.name}"):
                 if member := self._member(structure, own, run):
                     members[structure.name] = member
-        state = self._segmenter(scans, structures, run) if cases[0].image is not None else {}
+        state = self._segmenter(scans, classes, run) if cases[0].image is not None else {}
         return CompositeModel(CompositeContents(structures, members, recipe, state, channels))
 
     def _channels(self) -> int:
@@ -102,11 +105,8 @@ class LearnStructures(Filter[Model]):
 
     def _member(self, structure: Structure, cases: list[Case], run: Run) -> Model | None:
         """Beside a segmenter, a structure needs no shape model, so none stops the training."""
-        recipe, is_optional = (
-            self.recipe,
-            self.recipe.segmenter and self.cohort[0].image is not None,
-        )
-        lenient = structure.name if is_optional else ""
+        recipe, has_scans = self.recipe, self.cohort[0].image is not None
+        lenient = structure.name if recipe.segmenter and has_scans else ""
         old = self.earlier and self.earlier.members.get(structure.name)
         try:
             if old and not cases:
@@ -123,7 +123,7 @@ class LearnStructures(Filter[Model]):
             pipeline.shapes.lenient = lenient
             return pipeline.update_within(run)
         except InputError as error:
-            if not is_optional:
+            if not lenient:
                 raise
             pass_over("the shape models", str(error).rstrip("."), [structure.name])
             return Model(**old.fields()) if old else None

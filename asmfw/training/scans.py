@@ -17,6 +17,7 @@ from asmfw.plugin.segmenter import IGNORED
 class WholeScan:
     case: Case
     structures: Sequence[Structure]
+    """Each has a value of its own."""
 
     @property
     def id(self) -> str:
@@ -33,7 +34,13 @@ class WholeScan:
         masks, unknown = read_masks(self.case, [it.source for it in self.structures])
         layers = {n + 1: mask for n, mask in enumerate(masks) if self.labelled[n]}
         classes = painted(layers | {IGNORED: unknown})
-        return self._mirrored(classes if unknown.array.any() else _without_skipped_slices(classes))
+        drawn = {self.structures[n - 1].values[0] for n in layers}
+        # Where a nested structure is not labelled, the one round it may be either.
+        if unsure := [n for n in layers if not drawn.issuperset(self.structures[n - 1].values)]:
+            classes.array[np.isin(classes.array, unsure)] = IGNORED
+        return self._mirrored(
+            classes if classes.array.max() == IGNORED else _without_skipped_slices(classes)
+        )
 
     def whole_structures(self) -> Array:
         """(structures,): whether each is there, and is labelled throughout."""
@@ -43,8 +50,7 @@ class WholeScan:
         counts = np.bincount(voxels.ravel(), minlength=IGNORED + 1)
         if counts[IGNORED]:
             counts[voxels[binary_dilation(voxels == IGNORED)]] = 0
-        own = {it.values[0]: counts[n + 1] for n, it in enumerate(self.structures)}
-        return self.labelled & [any(own[value] for value in it.values) for it in self.structures]
+        return counts[1 : 1 + len(self.structures)] > 0
 
     def _mirrored(self, volume: Volume) -> Volume:
         return volume.mirrored() if self.case.mirror else volume

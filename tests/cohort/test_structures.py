@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import asmfw
 from asmfw import IGNORED, Case, Cohort, InputError, Structure, Volume, io, serial_map
-from asmfw.cohort.structures import find_structures, parse_structures
+from asmfw.cohort.structures import find_structures, parse_structures, with_own_value
 from asmfw.geometry.overlap import painted, values_on
 from asmfw.training.scans import WholeScan
 
@@ -63,6 +63,18 @@ def test_a_nested_structure_counts_for_the_one_round_it():
         Structure("core", (1,), "1"),
         Structure("other", (3,), "3"),
     )
+
+
+def test_a_structure_made_of_others_has_no_value_of_its_own():
+    whole, *parts = structures = found([blocks(1, 2)], "whole=1+2,a=1,b=2")
+    assert sorted(whole.values) == [1, 2]
+    assert with_own_value(structures) == parts
+
+
+def test_an_outer_structure_teaches_nothing_where_its_inner_one_is_not_labelled():
+    structures = found([blocks(1, 2, 3)], "whole=1+2,core=1,other=3")
+    scan = WholeScan(Case("a", label=blocks(2, 2, 3), labelled="whole+other"), structures)
+    assert scan.classes().array[::3, 0, 0].tolist() == [IGNORED, IGNORED, 3]
 
 
 def test_structures_that_cross_are_refused():

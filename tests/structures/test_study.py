@@ -245,5 +245,8 @@ def test_evaluation_scores_each_structure_and_never_learns_from_a_tested_subject
         ("lv", 3, 1, 0),
         ("all", 3, 1, 0),
     ]
+    both = {**STRUCTURES, "left": "2+300"}
+    whole = asmfw.evaluate([plain(0)], recipe, structures=both, test=tested[:1]).cases[-1]
+    assert (whole["structure"], whole["dice"]) == ("left", 1)
     scores.save(tmp_path)
     assert len(table(tmp_path / "results.csv")) == 7

@@ -1,5 +1,6 @@
 """Executors: one function over many items, on threads, processes or a cluster."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,10 @@ Done: TypeAlias = Callable[[int, Any], None]
 Lost: TypeAlias = Callable[[int], None]
 
 KILLED = "it ended its worker process each time it ran. It may need more memory than a worker has."
+
+
+# Read now: starting local workers sets it to 1 in this process too.
+_OPENMP_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 
 
 class WorkerError(AsmfwError):
@@ -62,6 +67,12 @@ def allotted_cpus() -> int:
     from dask.system import cpu_count
 
     return cpu_count()
+
+
+def own_threads() -> int:
+    """For work in the calling process: every allotted CPU, unless OMP_NUM_THREADS says less."""
+    asked = int(_OPENMP_THREADS) if _OPENMP_THREADS.isdecimal() else 0
+    return min(asked or allotted_cpus(), allotted_cpus())
 
 
 @contextmanager

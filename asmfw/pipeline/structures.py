@@ -16,6 +16,7 @@ from asmfw.fingerprint import fingerprint
 from asmfw.io.sources import pass_over
 from asmfw.model.contents import CompositeContents
 from asmfw.model.model import CompositeModel, Model
+from asmfw.parallel.executor import own_threads
 from asmfw.parallel.run import Run
 from asmfw.pipeline.correspond import Correspond
 from asmfw.pipeline.filter import Filter
@@ -142,6 +143,7 @@ class LearnStructures(Filter[Model]):
             run.map("reading scans"),
             run.report,
             lambda name, compute: run.resumed(fingerprint([key, name]), compute),
+            own_threads(),
         )
         learn = segmenter.fit
         if self.earlier:

@@ -57,6 +57,8 @@ class TrainingSet:
     """Tells the user of a task's progress, and raises if they have stopped the work."""
     resumed: Callable[[str, Callable[[], Arrays]], Arrays] = lambda name, compute: compute()
     """Computes a named step, unless a run that was stopped had finished it."""
+    threads: int = 1
+    """How many to use for work that does not go through `map`."""
 
 
 @dataclass(frozen=True, eq=False)

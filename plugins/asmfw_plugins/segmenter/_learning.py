@@ -50,10 +50,16 @@ class Learner:
         """Change both networks, and return their weights."""
         items = list(zip(self.training.scans, surveys, strict=True))
         coarse, fine = zip(*self.training.map(partial(_sources, self.plan), items), strict=True)
-        self._train("coarse", self.coarse, coarse, _COARSE_EFFORT * minutes, rounds=1)
-        self._train("fine", self.fine, fine, (1 - _COARSE_EFFORT) * minutes, rounds=_ROUNDS)
+        threads = torch.get_num_threads()
+        torch.set_num_threads(self.training.threads)
+        try:
+            self._train("coarse", self.coarse, coarse, _COARSE_EFFORT * minutes, rounds=1)
+            self._train("fine", self.fine, fine, (1 - _COARSE_EFFORT) * minutes, rounds=_ROUNDS)
+            certainty = self._certainty(self.fine, fine)
+        finally:
+            torch.set_num_threads(threads)
         weights = {**self.coarse.to_arrays("coarse"), **self.fine.to_arrays("fine")}
-        return weights | {"plan_certainty": self._certainty(self.fine, fine)}
+        return weights | {"plan_certainty": certainty}
 
     def _certainty(self, network: Network, sources: Sequence[Source]) -> Array:
         """The fine network's usual certainty of each structure, from a few training scans."""

@@ -18,7 +18,7 @@ Lost: TypeAlias = Callable[[int], None]
 KILLED = "it ended its worker process each time it ran. It may need more memory than a worker has."
 
 
-# Read now: starting local workers sets it to 1 in this process too.
+# Read now: while local workers run, it is 1 in this process too.
 _OPENMP_THREADS = os.environ.get("OMP_NUM_THREADS", "")
 
 

@@ -80,8 +80,8 @@ class LearnStructures(Filter[Model]):
         whole = np.array(run.map("reading labels")(WholeScan.whole_structures, scans))
         members = {}
         for structure in structures:
-            has_it = whole[:, [it.values[0] in structure.values for it in classes]].any(axis=1)
-            has_it &= [structure.is_labelled_in(case) for case in cases]
+            has_it = whole @ np.array([it.values[0] in structure.values for it in classes])
+            has_it &= np.array([structure.is_labelled_in(case) for case in cases])
             own = [
                 replace(case, value=structure.source or case.value, channels=(), labelled=None)
                 for case in cases.select(np.flatnonzero(has_it))

@@ -9,7 +9,7 @@ from asmfw.parallel.executor import allotted_cpus
 SCRIPT = """
 import os
 from asmfw.parallel.executor import own_threads
-os.environ["OMP_NUM_THREADS"] = "1"  # As Dask does when it starts a worker.
+os.environ["OMP_NUM_THREADS"] = "1"  # As it is while local workers run.
 print(own_threads())
 """
 

@@ -100,7 +100,7 @@ class Summaries:
         results = {self._key(line): line for line in others} | own
         columns = dict.fromkeys(name for row in results.values() for name in row)
         covariates = {
-            self._key(line): ({"subject": case.subject} if structures else {})
+            self._key(line): ({"subject": case.subject, "visit": ""} if structures else {})
             | _covariates(case, columns)
             for case, line in lines
         }

@@ -13,7 +13,8 @@ from asmfw.errors import InputError, about
 from asmfw.geometry.volume import Volume
 from asmfw.io.labelling import Region, folded, value_text
 from asmfw.io.labels import open_label
-from asmfw.io.sources import pass_over
+from asmfw.io.segments import segment_format
+from asmfw.io.sources import is_path, pass_over
 from asmfw.limits import MAX_STRUCTURES, check_limit
 from asmfw.parallel.run import Map
 
@@ -82,15 +83,31 @@ def parse_structures(wanted: Any) -> dict[str, str] | None:
     return dict(pairs)
 
 
-def read_masks(case: Case, sources: Sequence[str | None]) -> tuple[list[Volume], Volume]:
-    """Each structure's trimmed mask, which may be empty, and that of what nobody labelled."""
+def read_masks(case: Case, structures: Sequence[Structure]) -> tuple[list[Volume], Volume]:
+    """Each structure's trimmed mask, which may be empty, and that of what nobody labelled.
+
+    A label may also be a result, which has the structures' own names or values.
+    """
     with about(f"case {case.id}"):
         label = open_label(case.label, scan=case.image, series=case.series)
-        masks = [
-            label.mask(case.value, allow_empty=True) if it is None else label.part(it)
-            for it in sources
-        ]
-        return masks, label.unknown()
+        names, sources = {folded(it.name) for it in label.named}, [it.source for it in structures]
+        if sources == [None]:
+            return [label.mask(case.value, allow_empty=True)], label.unknown()
+        has_segments = is_path(case.label) and segment_format(case.label)
+        if has_segments and names & {
+            folded(it.name) for it in structures if not _is_number(it.name)
+        }:
+            sources = [
+                it.name if folded(it.name) in names or _is_number(it.source) else it.source
+                for it in structures
+            ]
+        elif not names and all(it.values and not _is_number(it.source) for it in structures):
+            sources = [value_text(it.values) for it in structures]
+        return [label.part(str(it)) for it in sources], label.unknown()
+
+
+def _is_number(text: str | None) -> bool:
+    return not any(map(str.isalpha, text or ""))
 
 
 def find_structures(cases: Sequence[Case], wanted: Any, map: Map) -> tuple[Structure, ...]:
@@ -109,7 +126,7 @@ def find_structures(cases: Sequence[Case], wanted: Any, map: Map) -> tuple[Struc
         ordered = sorted(regions.values(), key=lambda it: (it.number or np.inf, it.name))
         sources = {it.name: it.name for it in ordered}
     check_limit("structures", len(sources), MAX_STRUCTURES, "Name the ones that you need.")
-    overlaps = np.sum(map(_Overlaps(list(sources.values())), cases), axis=0)
+    overlaps = np.sum(map(_Overlaps(sources), cases), axis=0)
     missing = [name for name, size in zip(sources, np.diagonal(overlaps), strict=True) if not size]
     if parse_structures(wanted) is None and len(missing) < len(sources):
         pass_over("the structures", "in no label", missing)
@@ -124,14 +141,16 @@ def find_structures(cases: Sequence[Case], wanted: Any, map: Map) -> tuple[Struc
     return structures
 
 
-def check_labelled(cases: Sequence[Case], structures: Sequence[Structure]) -> None:
+def check_labelled(
+    cases: Sequence[Case], structures: Sequence[Structure], *, each_needed: bool = True
+) -> None:
     for case in cases:
         terms = _terms(case.labelled or "")
         if terms and not any(it.is_labelled_in(case) for it in structures):
             pass_over(f"case {case.id}", "`labelled` names no structure", terms)
         elif unknown := [it for it in terms if not any(s.is_called(it) for s in structures)]:
             pass_over(f"case {case.id}", "`labelled`, but not a structure", unknown)
-    for structure in structures:
+    for structure in structures if each_needed else ():
         if not any(map(structure.is_labelled_in, cases)):
             raise InputError(
                 f"no row's `labelled` lists {structure.name}. Add it, or leave it out."
@@ -149,11 +168,11 @@ def _regions(case: Case) -> list[Region]:
 
 @dataclass(frozen=True)
 class _Overlaps:
-    sources: Sequence[str]
+    sources: Mapping[str, str]
 
     def __call__(self, case: Case) -> np.ndarray:
         """(structures, structures): the voxels that each pair shares."""
-        masks = read_masks(case, self.sources)[0]
+        masks = read_masks(case, [Structure(name, (), it) for name, it in self.sources.items()])[0]
         shared = np.diag([np.count_nonzero(it.array) for it in masks])
         for a, b in zip(*np.triu_indices(len(masks), 1), strict=True):
             small, large = sorted((masks[a], masks[b]), key=lambda it: it.array.size)
@@ -192,7 +211,7 @@ def _numbered(
     )
     if len({it.file_name.casefold() for it in structures}) < len(structures):
         raise InputError(
-            "two structures' names differ only in signs. Rename one, as in NAME=VALUE."
+            "two structures' names differ only in punctuation. Rename one, as in NAME=VALUE."
         )
     return structures
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from asmfw.cohort.case import Case
-from asmfw.cohort.structures import read_masks
+from asmfw.cohort.structures import read_masks, with_own_value
 from asmfw.errors import InputError, about
 from asmfw.evaluation.summary import Row
 from asmfw.fingerprint import random_stream
@@ -18,6 +18,7 @@ from asmfw.model.cases import TrainingCase
 from asmfw.model.model import CompositeModel, Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.run import serial_map
+from asmfw.training.scans import WholeScan
 
 Draw: TypeAlias = Callable[[Segmentation, Volume], bytes]
 """Makes a picture of a result beside its reference. Empty if there is nothing to draw."""
@@ -48,7 +49,8 @@ class Scorer:
         common = failed | {"seconds": time.perf_counter() - start}
         if isinstance(self.model, CompositeModel):
             structures = [it for it in self.model.structures if it.is_labelled_in(case)]
-            references, unknown = read_masks(case, [it.source for it in structures])
+            references = read_masks(case, structures)[0] if structures else []
+            unknown = WholeScan(case, with_own_value(self.model.structures)).unknown()
             return [
                 self._scored(
                     _where_known(result.members.get(structure, result), unknown),

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from isal import igzip, isal_zlib
+from zlib_ng import gzip_ng
 
 from asmfw.arrays import Array
 from asmfw.io.sources import damaged
@@ -48,7 +49,8 @@ def unzipped(path: Path, start: int = 0) -> Iterator[IO[bytes]]:
 @contextmanager
 def zipped(file: IO[bytes]) -> Iterator[Any]:
     """With no name and no time in the gzip header, so that the same mask gives the same bytes."""
-    with igzip.GzipFile("", "wb", 1, file, mtime=0) as stream:
+    # ISA-L, which reads faster, now and then packs the same bytes in another way.
+    with gzip_ng.GzipFile("", "wb", 2, file, mtime=0) as stream:
         yield stream
 
 

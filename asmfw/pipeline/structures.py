@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from asmfw.arrays import Arrays
+from asmfw.arrays import Array, Arrays
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
-from asmfw.cohort.structures import Structure, find_structures, with_own_value
+from asmfw.cohort.structures import Structure, check_labelled, find_structures, with_own_value
 from asmfw.errors import InputError, about
 from asmfw.fingerprint import fingerprint
 from asmfw.io.sources import pass_over
@@ -25,7 +26,7 @@ from asmfw.pipeline.updating import Update
 from asmfw.plugin import guard
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.segmenter import TrainingSet
-from asmfw.training.scans import WholeScan
+from asmfw.training.scans import CUT, WHOLE, WholeScan
 
 
 def pipeline_for(
@@ -63,13 +64,6 @@ class LearnStructures(Filter[Model]):
         if recipe.segmenter and cases[0].image is not None:
             recipe.segmenter.check_installed()
         channels = self._channels()
-        known = {
-            it.id
-            for own in (self.earlier.members if self.earlier else {}).values()
-            for it in own.training
-        }
-        if again := sorted(known & {case.id for case in cases}):
-            raise InputError(f"the model already has {', '.join(again)}. List only new cases.")
         structures = (
             self.structures
             if isinstance(self.structures, tuple) and isinstance(self.structures[0], Structure)
@@ -77,11 +71,13 @@ class LearnStructures(Filter[Model]):
         )
         classes = with_own_value(structures)
         scans = [WholeScan(case, classes) for case in cases]
-        whole = np.array(run.map("reading labels")(WholeScan.whole_structures, scans))
+        presence = np.array(run.map("reading labels")(WholeScan.presence, scans))
+        if self.earlier:
+            self._check_further(self.earlier, presence)
         members = {}
         for structure in structures:
-            has_it = whole @ np.array([it.values[0] in structure.values for it in classes])
-            has_it &= np.array([structure.is_labelled_in(case) for case in cases])
+            states = presence[:, [it.values[0] in structure.values for it in classes]].max(axis=1)
+            has_it = self._whole(structure, states)
             own = [
                 replace(case, value=structure.source or case.value, channels=(), labelled=None)
                 for case in cases.select(np.flatnonzero(has_it))
@@ -91,6 +87,28 @@ class LearnStructures(Filter[Model]):
                     members[structure.name] = member
         state = self._segmenter(scans, classes, run) if cases[0].image is not None else {}
         return CompositeModel(CompositeContents(structures, members, recipe, state, channels))
+
+    def _check_further(self, earlier: CompositeContents, presence: Array) -> None:
+        known = {it.id for member in earlier.members.values() for it in member.training}
+        if again := sorted(known & {case.id for case in self.cohort}):
+            raise InputError(f"the model already has {', '.join(again)}. List only new cases.")
+        if self.recipe.segmenter and bool(earlier.segmenter) != (self.cohort[0].image is not None):
+            kind = "with" if earlier.segmenter else "without"
+            raise InputError(f"the model was trained {kind} scans. List the new cases {kind} them.")
+        if not presence.any():
+            wanted = ", ".join(str(it.source) for it in earlier.structures)
+            raise InputError(f"none of these labels has the model's structures: {wanted}.")
+        check_labelled(self.cohort, earlier.structures, each_needed=False)
+
+    def _whole(self, structure: Structure, states: Array) -> Array:
+        """The cases that show a structure's shape. One that scans often cut is modelled as cut."""
+        is_labelled = np.array([structure.is_labelled_in(case) for case in self.cohort])
+        whole, cut = (is_labelled & (states == it) for it in (WHOLE, CUT))
+        if self.recipe.segmenter is None or 2 * cut.sum() > whole.sum():
+            return whole | cut
+        ids = [case.id for case in compress(self.cohort, cut)]
+        pass_over(f"the shape model of {structure.name}", "cut by the scan's edge", ids)
+        return whole
 
     def _channels(self) -> int:
         if self.recipe.segmenter is None:

@@ -36,7 +36,7 @@ def calibrate(trainer: Trainer, stages: Sequence[TrainedStage]) -> Arrays:
     cases = list(zip(trainer.cases, trainer.shapes, trainer.folds.tolist(), strict=True))
     labels = labels_as_fits(trainer, stages)
     # Each case in turn gets a pair of errors, and on its next turn the next pair.
-    order = random_stream(trainer.random_state, "rehearsals").permutation(len(cases))
+    order = random_stream(trainer.random_state, "calibration order").permutation(len(cases))
     errors: dict[int, list[int]] = defaultdict(list)
     for number in range(recipe.calibration_fits):
         turn, place = divmod(number // 2, len(order))
@@ -81,7 +81,7 @@ class _CalibrationFitter:
             plain, fits = case.labelled(shape, self.models[fold].stages[-1].step), []
             boundary = cache(_boundary)
             for number, error in enumerate(errors):
-                rng = random_stream(self.random_state, "rehearsal", case.id, number)
+                rng = random_stream(self.random_state, "calibration fit", case.id, number)
                 # A case that comes round again is varied, unless it stands for the usual fit.
                 is_varied = number >= 2 and error != 1
                 varied = augmented(plain, self.recipe.transforms, rng) if is_varied else plain

@@ -93,7 +93,7 @@ class Trainer:
             subjects = np.arange(len(self.cases))
         # Half of a few subjects would train models far worse than the real one.
         count = 2 if subjects.max() + 1 >= _FEW_SUBJECTS else 4
-        return fold_numbers(subjects, count, random_stream(self.random_state, "understudies"))
+        return fold_numbers(subjects, count, random_stream(self.random_state, "out-of-fold"))
 
     def resumed(self, what: str, compute: Callable[[], Arrays]) -> Arrays:
         return self.run.resumed(fingerprint([self._key, what]), compute)

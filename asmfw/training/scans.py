@@ -10,7 +10,10 @@ from asmfw.cohort.case import Case
 from asmfw.cohort.structures import Structure, read_masks
 from asmfw.geometry.overlap import painted
 from asmfw.geometry.volume import Volume
+from asmfw.io.volumes import read_grid
 from asmfw.plugin.segmenter import IGNORED
+
+ABSENT, WHOLE, CUT, PARTLY_LABELLED = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class WholeScan:
         return [self._mirrored(it) for it in self.case.read_channels()]
 
     def classes(self) -> Volume:
-        masks, unknown = read_masks(self.case, [it.source for it in self.structures])
+        masks, unknown = read_masks(self.case, self.structures)
         layers = {n + 1: mask for n, mask in enumerate(masks) if self.labelled[n]}
         classes = painted(layers | {IGNORED: unknown})
         drawn = {self.structures[n - 1].values[0] for n in layers}
@@ -42,15 +45,25 @@ class WholeScan:
             classes if classes.array.max() == IGNORED else _without_skipped_slices(classes)
         )
 
-    def whole_structures(self) -> Array:
-        """(structures,): whether each is there, and is labelled throughout."""
-        from scipy.ndimage import binary_dilation
+    def presence(self) -> Array:
+        """(structures,): absent, whole, cut by the scan's edge, or only partly labelled."""
+        from scipy.ndimage import binary_dilation, find_objects
 
-        voxels = self.classes().array
-        counts = np.bincount(voxels.ravel(), minlength=IGNORED + 1)
-        if counts[IGNORED]:
-            counts[voxels[binary_dilation(voxels == IGNORED)]] = 0
-        return counts[1 : 1 + len(self.structures)] > 0
+        classes, case = self._mirrored(self.classes()), self.case
+        voxels, states = classes.array, np.full(1 + IGNORED, ABSENT)
+        scan = None if case.image is None else read_grid(case.image, series=case.series)
+        for number, box in enumerate(find_objects(voxels), 1):
+            if box is not None:
+                reach = classes.grid.crop(tuple(slice(it.start - 1, it.stop + 1) for it in box))
+                states[number] = CUT if scan and not scan.contains(reach.corners).all() else WHOLE
+        if states[IGNORED]:
+            states[voxels[binary_dilation(voxels == IGNORED)]] = PARTLY_LABELLED
+        return states[1 : 1 + len(self.structures)]
+
+    def unknown(self) -> Volume:
+        """The mask of what nobody labelled, in the patient's own coordinates."""
+        classes = self._mirrored(self.classes())
+        return Volume(classes.array == IGNORED, classes.grid)
 
     def _mirrored(self, volume: Volume) -> Volume:
         return volume.mirrored() if self.case.mirror else volume
@@ -60,8 +73,12 @@ def _without_skipped_slices(classes: Volume) -> Volume:
     """A label drawn on only some slices says nothing of those between, or just beyond."""
     for axis in range(3):
         drawn = np.flatnonzero(classes.array.any(axis=tuple({0, 1, 2} - {axis})))
-        if len(gaps := np.diff(drawn)) and np.mean(gaps > 1) > 0.5:
-            beyond = int(np.median(gaps)) - 1
+        gaps, widths = np.diff(drawn), np.delete(classes.grid.shape * classes.spacing, axis)
+        # One slice alone is taken for the middle of something about as long as it is wide.
+        beyond = (
+            int(np.median(gaps)) - 1 if len(gaps) else int(widths.min() / classes.spacing[axis] / 2)
+        )
+        if len(drawn) and beyond and (not len(gaps) or np.mean(gaps > 1) > 0.5):
             padded = classes.padded(max(beyond, max(classes.grid.shape) // 4))
             border = (padded.grid.shape[0] - classes.grid.shape[0]) // 2
             skipped = np.setdiff1d(np.arange(drawn[0] - beyond, drawn[-1] + beyond + 1), drawn)

@@ -9,7 +9,7 @@ import asmfw
 from asmfw import IGNORED, Case, Cohort, InputError, Structure, Volume, io, serial_map
 from asmfw.cohort.structures import find_structures, parse_structures, with_own_value
 from asmfw.geometry.overlap import painted, values_on
-from asmfw.training.scans import WholeScan
+from asmfw.training.scans import ABSENT, CUT, PARTLY_LABELLED, WHOLE, WholeScan
 
 
 def blocks(*values):
@@ -109,7 +109,30 @@ def test_segments_go_by_name_whatever_their_order(tmp_path):
     assert liver.values != spleen.values
     scan = WholeScan(Case("b", label=tmp_path / "b.seg.nrrd"), structures)
     assert np.unique(scan.classes().array).tolist() == [2]
-    assert scan.whole_structures().tolist() == [False, True]
+    assert scan.presence().tolist() == [ABSENT, WHOLE]
+
+
+def test_results_serve_as_labels_whatever_the_first_labels_were(tmp_path):
+    by_name = [Structure("liver", (6,), "liver"), Structure("spleen", (1,), "spleen")]
+    by_value = [Structure("liver", (6,), "6"), Structure("spleen", (1,), "1")]
+    segments = [io.Segment("liver", blocks(1)), io.Segment("spleen", blocks(0, 1))]
+    io.write_segments(segments, tmp_path / "a.seg.nrrd")
+    for label, structures in ((blocks(6, 1), by_name), (tmp_path / "a.seg.nrrd", by_value)):
+        classes = WholeScan(Case("a", label=label), structures).classes()
+        assert classes.array[::3, 0, 0].tolist() == [1, 2]
+
+
+def test_a_structure_at_the_scans_edge_is_cut():
+    label = blocks(1, 2)
+    case = Case("a", label.crop(np.s_[:8, :, :]), label, mirror=True)
+    assert WholeScan(case, found([label])).presence().tolist() == [WHOLE, CUT]
+
+
+def test_one_drawn_slice_says_nothing_of_its_neighbours():
+    label = blocks(1, 1)
+    label.array[:, :, np.arange(13) != 6] = 0
+    classes = values_on(WholeScan(Case("a", label=label), found([label])).classes(), label.grid)
+    assert classes.array[4, 5, 4:9].tolist() == [0, IGNORED, 1, IGNORED, 0]
 
 
 def test_a_manifest_lists_channels_and_what_is_labelled(tmp_path):
@@ -138,7 +161,8 @@ def test_skipped_slices_are_unknown_and_drawn_ones_stay(axis):
     known = classes != IGNORED
     np.testing.assert_array_equal(classes[known], whole[known])
     assert np.count_nonzero(classes == 1) == sparse.sum()
-    assert not scan.whole_structures().any()
+    assert scan.presence().tolist() == [PARTLY_LABELLED]
+    assert scan.unknown().array.sum() == np.sum(scan.classes().array == IGNORED)
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 9)), min_size=1, max_size=4))

@@ -212,6 +212,13 @@ def test_an_update_learns_the_new_and_keeps_the_old(model):
     assert score(updated, patient(20)) > 0.7
     with pytest.raises(InputError, match="already has heart_003"):
         asmfw.update(model, [patient(3)])
+    with pytest.raises(InputError, match="trained with scans"):
+        asmfw.update(model, [replace(patient(9), image=None)])
+    with pytest.raises(InputError, match="none of these labels"):
+        other = patient(9)
+        asmfw.update(
+            model, [replace(other, label=Volume(np.uint8(other.label.array > 0), other.label.grid))]
+        )
 
 
 def test_evaluation_scores_each_structure_and_never_learns_from_a_tested_subject(tmp_path):

@@ -52,8 +52,9 @@ def _pieces_of(number: int, box: tuple, classes: Array, chances: Array, grid: Gr
 
 def _main_pieces(plan: Plan, found: dict[int, _Pieces]) -> dict[int, int | None]:
     """For each structure the piece that is largest and best placed among the others, or none."""
-    usual = np.linalg.norm(plan.layout[:, None] - plan.layout, axis=-1)
-    deviations = 0.12 * usual + 0.2 * (plan.radii[:, None] + plan.radii)
+    usual, spread = plan.distances
+    # A few cases understate how much anatomies vary.
+    deviations = np.hypot(spread, 0.12 * usual + 0.2 * (plan.radii[:, None] + plan.radii))
     chosen: dict[int, int | None] = {n: int(it.masses.argmax()) for n, it in found.items()}
 
     def costs(n: int) -> tuple[Array, Array]:

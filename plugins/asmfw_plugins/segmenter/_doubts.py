@@ -26,7 +26,12 @@ def doubts(
         if not volume:
             if plan.is_always_there[n] and least:
                 own.append("it was not found, though every training scan has it")
+            elif found.removed[n] * found.grid.voxel_volume > least / _SIZE_MARGIN:
+                own.append("something like it lay far from its place, and was left out")
             continue
+        places = found.grid.to_world(found.voxels[n][::10])
+        if any(it.grid.contains(places).mean() < 0.5 for it in channels):
+            own.append("one of the channels does not cover it")
         if not least / _SIZE_MARGIN <= volume <= most * _SIZE_MARGIN:
             sizes = f"{least / 1000:.3g} to {most / 1000:.3g} ml"
             own.append(f"it has {volume / 1000:.3g} ml, and those in training had {sizes}")

@@ -37,6 +37,8 @@ class Plan:
     """(structures, 3): the mean centroids."""
     radii: Array
     """(structures,): the usual RMS distance of each one's voxels from its centroid."""
+    distances: Array
+    """(2, structures, structures): between centroids, their mean and standard deviation."""
     cell: float
     """The spacing of the fine network's first features, in mm."""
     minutes: float
@@ -146,6 +148,7 @@ def make_plan(surveys: Sequence[Survey], minutes: float | None, unlabelled: int)
         np.array([low, low + size]),
         layout,
         np.array([_radius(own) for own in zip(*(it.points for it in surveys), strict=True)]),
+        _distances(surveys),
         _cell(size, voxel, minutes, is_planar),
         minutes,
         is_planar,
@@ -229,6 +232,16 @@ def _radius(points: Sequence[Array]) -> float:
     return float(np.median([np.sqrt(it.var(axis=0).sum()) for it in points if len(it)]))
 
 
+def _distances(surveys: Sequence[Survey]) -> Array:
+    each = np.array(
+        [np.linalg.norm(it.centroids[:, None] - it.centroids, axis=-1) for it in surveys]
+    )
+    lacking = np.array([np.outer(it.volumes, it.volumes) == 0 for it in surveys])
+    known = np.ma.masked_array(each, lacking)
+    # Of two structures that no label has together, any distance will do.
+    return np.array([known.mean(axis=0).filled(0), known.std(axis=0).filled(1e4)])
+
+
 def _cell(size: Array, voxel: Array, minutes: float, is_planar: bool) -> float:
     if is_planar:
         return float(np.sqrt(np.prod(1.25 * size[1:]) / _PLANE_CELLS))
@@ -241,5 +254,6 @@ def _windows(surveys: Sequence[Survey]) -> Array:
     low, high = np.median([it.greys for it in surveys], axis=0).T
     margin = np.maximum((high - low) / 4, 100)
     return (
-        np.c_[low - margin, high + margin] * np.all([it.is_ct for it in surveys], axis=0)[:, None]
+        np.c_[low - margin, high + margin]
+        * (np.mean([it.is_ct for it in surveys], axis=0) >= 0.5)[:, None]
     )

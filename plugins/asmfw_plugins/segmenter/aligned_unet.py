@@ -28,7 +28,7 @@ class AlignedUNet(Segmenter):
     width: int = Field(32, ge=8, le=128, multiple_of=8)
     """The channels of the fine network's first layers."""
     device: Literal["cpu", "cuda", "mps"] = "cpu"
-    """Where it trains. Segmenting is always on the CPU."""
+    """Where it trains. Updating and segmenting are always on the CPU."""
 
     def check_installed(self) -> None:
         if find_spec("torch") is None:
@@ -39,9 +39,13 @@ class AlignedUNet(Segmenter):
 
     def fit(self, training: TrainingSet) -> Arrays:
         surveys = self._surveys(training)
+        import torch
+
         from asmfw_plugins.segmenter._learning import Learner, make_networks
         from asmfw_plugins.segmenter._plan import make_plan
 
+        if not torch.get_device_module(self.device).is_available():
+            raise InputError(f"PyTorch finds no {self.device} device here. Train on the CPU.")
         plan = make_plan(surveys, self.minutes, len(training.unlabelled))
         networks = make_networks(plan, self.width, training.random_state % 2**32)
         learner = Learner(plan, *networks, training, self.device)
@@ -54,8 +58,8 @@ class AlignedUNet(Segmenter):
 
         plan = Plan.from_arrays(state)
         networks = stored_networks(plan, self.width, state)
-        learner = Learner(plan, *networks, training, self.device, _UPDATE_RATE)
-        tuned = learner.learn(surveys, self.minutes or _UPDATE_EFFORT * plan.minutes)
+        learner = Learner(plan, *networks, training, "cpu", _UPDATE_RATE)
+        tuned = learner.learn(surveys, _UPDATE_EFFORT * plan.minutes)
         # Tuned on the new scans alone, it forgets the old. Weights between the two know both.
         share = (len(surveys) / (len(surveys) + plan.cases)) ** 0.5
         weights = {
@@ -78,10 +82,6 @@ class AlignedUNet(Segmenter):
 
     def _surveys(self, training: TrainingSet) -> list["Survey"]:
         self.check_installed()
-        import torch
-
         from asmfw_plugins.segmenter._survey import survey
 
-        if not torch.get_device_module(self.device).is_available():
-            raise InputError(f"PyTorch finds no {self.device} device here. Train on the CPU.")
         return training.map(partial(survey, training.structures), training.scans)

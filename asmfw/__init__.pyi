@@ -12,6 +12,8 @@ from .arrays import finite as finite
 from .arrays import frozen as frozen
 from .arrays import unit as unit
 from .batch.cohort import segment_cohort as segment_cohort
+from .batch.measures import Measurements as Measurements
+from .batch.measures import measure_cohort as measure_cohort
 from .batch.sides import segment_sides as segment_sides
 from .cohort import Case as Case
 from .cohort import Cohort as Cohort
@@ -65,6 +67,7 @@ from .io import write_mask as write_mask
 from .io import write_volume as write_volume
 from .measure.comparison import compare_masks as compare_masks
 from .measure.comparison import dice as dice
+from .measure.masks import measure_mask as measure_mask
 from .model.contents import TrainingShape as TrainingShape
 from .model.model import Model as Model
 from .model.segmentation import Segmentation as Segmentation

@@ -9,6 +9,7 @@ from asmfw import io
 from asmfw.batch.job import AnotherScan, Row, SegmentJob
 from asmfw.batch.outputs import Formats
 from asmfw.batch.records import OTHER_SCAN, mark_labels, recorded_ids
+from asmfw.batch.segmented import record_structures
 from asmfw.batch.sides import require_search
 from asmfw.batch.summaries import REPORT, RESULTS, Summaries, mesh_table
 from asmfw.cohort import catalogue
@@ -110,6 +111,7 @@ def segment_cohort(
         job = replace(job, accepted=summaries.accepted(covariates))
         # Every worker must be able to see the folder.
         folder.write(f"{RECORDS}/README", b"These records let `asmfw segment` resume.\n")
+        record_structures(folder, job.formats.structures)
 
         def segment_all(run: Run) -> list[Row]:
             observers = [*run.observers, lambda _: require_lock()]

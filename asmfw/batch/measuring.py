@@ -3,12 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError
 from asmfw.geometry.volume import Volume
-from asmfw.model.cases import TrainingCase, crop_round
+from asmfw.model.cases import TrainingCase
+from asmfw.model.fitting import crop_round
 from asmfw.model.model import CompositeModel, Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.model.structures import joined, result_of
@@ -27,27 +26,18 @@ def as_result(mask: Volume, scan: Volume | None, case: Case, model: Model) -> Se
             if labels.array.any()
             else Segmentation("review", mask.grid, measures={"volume_ml": 0.0})
         )
-    volume = float(np.count_nonzero(mask.array) * mask.grid.voxel_volume / 1000)
-    result = Segmentation("review", mask.grid, measures={"volume_ml": volume})
-    if not volume:
-        return result
-    patch, shape = mask.trimmed(), model.shape_model.mean
-    # The picture takes only the topology from the shape, unless that has measures of its own.
-    if shape.topology.measures(shape.points):
-        method, found = model.recipe and model.recipe.correspondence, []
+    patch, mean = mask.trimmed(), model.shape_model.mean
+    if not patch.array.any():
+        return Segmentation("review", mask.grid, measures={"volume_ml": 0.0})
+    image = None if scan is None else crop_round(scan, patch.grid.corners)
+    result = replace(result_of(patch, mask.grid, image, ()), status="review")
+    method = model.recipe and model.recipe.correspondence
+    if method and method.can("incremental") and mean.topology.measures(mean.points):
         label = TrainingCase(
-            replace(case, label=patch, value=None, mirror=False), closed=shape.topology.closed
+            replace(case, label=patch, value=None, mirror=False), closed=mean.topology.closed
         )
         with suppress(InputError):  # What was drawn may be no tube.
-            if method and "incremental" in method.capabilities:
-                found = list(method.extend(model.correspondence, [label], serial_map))
-        if not found:
-            return result
-        (shape,) = found
-    return replace(
-        result,
-        shape=shape,
-        patch=patch,
-        image=None if scan is None else crop_round(scan, patch.grid.corners),
-        measures={"volume_ml": volume} | shape.topology.measures(shape.points),
-    )
+            (shape,) = method.extend(model.correspondence, [label], serial_map)
+            measures = {**result.measures, **shape.topology.measures(shape.points)}
+            return replace(result, shape=shape, measures=measures)
+    return result

@@ -12,6 +12,7 @@ from asmfw.errors import InputError
 from asmfw.io.folder import Folder, bytes_of
 from asmfw.io.ownership import Ownership
 from asmfw.io.results_table import ResultsTable, key_of
+from asmfw.measure.visits import is_a_visit
 from asmfw.report.drawing import Picture
 
 RESULTS, REPORT = "results.csv", "report.html"
@@ -101,6 +102,7 @@ class Summaries:
         columns = dict.fromkeys(name for row in results.values() for name in row)
         covariates = {
             self._key(line): ({"subject": case.subject, "visit": ""} if structures else {})
+            | ({"subject": case.subject} if is_a_visit(case) else {})
             | _covariates(case, columns)
             for case, line in lines
         }

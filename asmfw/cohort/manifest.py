@@ -17,7 +17,7 @@ COLUMNS = ("id", *SOURCES, "series", "value", "mirror", "subject", "labelled", *
 _CHANNEL = re.compile(r"image_?(\d+)")
 _TRUE = ("true", "yes", "y", "t", "1", "1.0", "x", "wahr", "vrai", "verdadero", "ja", "oui")
 _FALSE = ("false", "no", "n", "f", "0", "0.0", "", "falsch", "faux", "falso", "nein", "non")
-_NOT_GIVEN = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
+NOT_GIVEN = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
 _OTHER_NAMES = {
     "case": "id",
     "case_id": "id",
@@ -110,7 +110,7 @@ def _column_names(header: list[str]) -> tuple[list[str], list[str]]:
 
 def _given(row: dict[str, str], name: str) -> str | None:
     text = row.get(name, "")
-    return None if text.casefold() in _NOT_GIVEN else text
+    return None if text.casefold() in NOT_GIVEN else text
 
 
 def _row_problems(row: dict[str, str], table: Table) -> Iterator[str]:
@@ -148,7 +148,7 @@ def _case(row: dict[str, str], folder: Path, table: Table, *, with_seed: bool) -
         subject=_given(row, "subject") or "",
         seed=seed,
         covariates=covariates,
-        channels=[_path(it, folder) for _, it in further if it.casefold() not in _NOT_GIVEN],
+        channels=[_path(it, folder) for _, it in further if it.casefold() not in NOT_GIVEN],
         labelled=_given(row, "labelled"),
         **paths,
     )

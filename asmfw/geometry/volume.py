@@ -110,6 +110,11 @@ class Volume:
     def direction(self) -> Array:
         return self.grid.direction
 
+    @property
+    def millilitres(self) -> float:
+        """The volume of the voxels that are not zero."""
+        return float(np.count_nonzero(self.array) * self.grid.voxel_volume / 1000)
+
     def crop(self, box: Box) -> "Volume":
         """A block of the voxels, read into memory."""
         return Volume(np.asarray(self.array[box]), self.grid.crop(box))

@@ -125,7 +125,7 @@ class Session:
         shape, crop = fitting.state.shape, fitting.crop
         if self._mirror:
             shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
-        measures = {"volume_ml": float(np.count_nonzero(patch.array) * grid.voxel_volume / 1000)}
+        measures = {"volume_ml": patch.millilitres}
         if verdict.dice is not None:
             measures["quality"] = float(verdict.dice)
         if verdict.interval is not None:

@@ -73,7 +73,7 @@ def result_of(
     mask: Volume, grid: Grid, scan: Volume | None, reasons: Sequence[str]
 ) -> Segmentation:
     message = f"{'; '.join(reasons)}." if reasons else ""
-    volume = {"volume_ml": float(np.count_nonzero(mask.array) * mask.grid.voxel_volume / 1000)}
+    volume = {"volume_ml": mask.millilitres}
     if volume["volume_ml"]:
         return Segmentation("review" if reasons else "ok", grid, message, None, mask, scan, volume)
     if reasons:
@@ -95,7 +95,7 @@ def joined(
         (lambda: first.shape) if len(results) == 1 else None,  # type: ignore[arg-type]
         None if is_empty else labels.trimmed(),
         next((it.image for it in results.values() if it.image), None),
-        {"volume_ml": float(np.count_nonzero(labels.array) * labels.grid.voxel_volume / 1000)},
+        {"volume_ml": labels.millilitres},
         members={it: results[it.name] for it in structures},
     )
 

@@ -22,6 +22,7 @@ def case_table(
     doubt: Callable[[Row], Any],
     first: Sequence[str] = (),
     without: Sequence[str] = (),
+    file: str = "results.csv",
 ) -> dict[str, Any]:
     """The rows, lowest `doubt` first. Each remembers its place, which is its picture's too."""
     present = dict.fromkeys(name for row in rows for name in row)
@@ -39,9 +40,10 @@ def case_table(
     order = sorted(range(len(rows)), key=lambda n: doubt(rows[n]))
     return {
         "columns": columns,
+        "file": file,
         "statuses": STATUSES,
         "rows": [
-            {"place": n, "note": _note(rows[n]), "cells": [column[n] for column in cells]}
+            {"place": n, "note": _note(rows[n], file), "cells": [column[n] for column in cells]}
             for n in order
         ],
     }
@@ -67,6 +69,6 @@ def _column(name: str, values: list[Any], given: list[Any]) -> tuple[dict[str, A
     return {"name": name, **column}, cells
 
 
-def _note(row: Row) -> str:
+def _note(row: Row, file: str) -> str:
     message = str(row.get("message") or "")
-    return wording.reason(message) if row.get("status") == "failed" else message
+    return wording.reason(message, file) if row.get("status") == "failed" else message

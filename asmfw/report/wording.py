@@ -26,6 +26,12 @@ _HEADINGS = {
     "volume_error_percent": "Volume error (%)",
     "absolute_volume_error_percent": "Absolute volume error (%)",
     "reproducibility_ml": "Reproducibility coefficient (ml)",
+    "surface_area_mm2": "Surface area (mm²)",
+    **{f"principal_length_{n}_mm": f"Principal length {n} (mm)" for n in (1, 2, 3)},
+    "volume_ml_change_percent": "Change in volume (%)",
+    "grey_mean": "Grey value, mean",
+    "grey_sd": "Grey value, SD",
+    "ejection_fraction_percent": "Ejection fraction (%)",
     "max_diameter_mm": "Largest diameter (mm)",
     "max_diameter_error_mm": "Diameter error (mm)",
     "absolute_max_diameter_error_mm": "Absolute diameter error (mm)",
@@ -87,7 +93,7 @@ def p_value(value: Any) -> str:
     return "< 0.001" if is_number(value) and value < 0.001 else number(value, 3)
 
 
-def reason(error: str) -> str:
+def reason(error: str, table: str = "results.csv") -> str:
     """The gist of an error, without its files or what it quotes from them.
 
     Pages get passed round, and both paths and headers may name a patient.
@@ -96,5 +102,5 @@ def reason(error: str) -> str:
         gist = re.split(r"""\.(?:\s|$)| ['"(\[]|[:\n]""", clause)[0]
         prose = gist[:1].islower() and gist.count(" ") >= 2 and not gist.startswith("case ")
         if prose and not _FILE.search(gist):
-            return f"{gist[0].upper()}{gist[1:]}. See results.csv."
-    return "See results.csv for the reason."
+            return f"{gist[0].upper()}{gist[1:]}. See {table}."
+    return f"See {table} for the reason."

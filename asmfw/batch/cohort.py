@@ -1,6 +1,6 @@
 """Segmenting a cohort into a folder or a store."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from asmfw import io
 from asmfw.batch.job import AnotherScan, Row, SegmentJob
 from asmfw.batch.outputs import Formats
 from asmfw.batch.records import OTHER_SCAN, mark_labels, recorded_ids
+from asmfw.batch.reviewed import remember
 from asmfw.batch.segmented import record_structures
 from asmfw.batch.sides import require_search
 from asmfw.batch.summaries import REPORT, RESULTS, Summaries, mesh_table
@@ -89,7 +90,7 @@ def segment_cohort(
     if formats.mesh:
         io.check_mesh_path(f"mesh{formats.mesh}")
     cases = Cohort.open(cohort, needs=("image",), check_files=False)
-    inputs = cases.files()
+    inputs, given = cases.files(), model
     if not isinstance(model, Model):
         inputs.append(as_path(model))
         formats = replace(formats, structure=Path(model).stem)
@@ -115,7 +116,7 @@ def segment_cohort(
 
         def segment_all(run: Run) -> list[Row]:
             observers = [*run.observers, lambda _: require_lock()]
-            return _segment_all(job, cases, summaries, replace(run, observers=observers))
+            return _segment_all(job, cases, summaries, replace(run, observers=observers), given)
 
         return run_once(segment_all, workers, progress)
 
@@ -124,7 +125,9 @@ def results_folder(output: PathLike) -> Folder:
     return Folder.at(output) / catalogue.MASKS if is_store(output) else Folder.at(output)
 
 
-def _segment_all(job: SegmentJob, cases: Cohort, summaries: Summaries, run: Run) -> list[Row]:
+def _segment_all(
+    job: SegmentJob, cases: Cohort, summaries: Summaries, run: Run, model: Any
+) -> list[Row]:
     def each(task: str, function: Any, chosen: list[Case]) -> dict[str, Any]:
         mapped = run.map(task, if_killed=partial(job.fail, reason=KILLED))
         results = mapped(function, chosen) if chosen else []
@@ -138,6 +141,7 @@ def _segment_all(job: SegmentJob, cases: Cohort, summaries: Summaries, run: Run)
         count = f", as are those of {len(taken) - 1} more of these ids" if taken[1:] else ""
         raise refusal(rows[taken[0].id].path, OTHER_SCAN + count)
     rows |= {case.id: [None] for case in taken}
+    remember(job.folder, cases.source, model, formats=asdict(job.formats), sides=job.both_sides)
 
     due = [case for case in cases if not all(rows.get(case.id, [None]))]
     kept = {row["id"] for found in rows.values() for row in found if row}

@@ -10,6 +10,7 @@ from asmfw import io
 from asmfw.batch import outputs
 from asmfw.batch.measuring import as_result
 from asmfw.batch.records import Record, Slot, alike
+from asmfw.batch.reviewed import Reviewed, held_error
 from asmfw.batch.sides import SIDES, segment_sides
 from asmfw.cohort.case import Case
 from asmfw.cohort.structures import Structure
@@ -23,7 +24,7 @@ from asmfw.parallel.failures import reason_for
 
 Row = dict[str, Any]
 COLUMNS = ("id", "status", "volume_ml", "seconds", "message")
-_MEMBERS, _MESHLESS = "structures", "without_mesh"
+MEMBERS, _MESHLESS, _IS_CHANGED = "structures", "without_mesh", "is_changed"
 _NO_MESH = "It has no mesh, as the model's landmarks do not fit it."
 
 
@@ -80,6 +81,8 @@ class SegmentJob:
             for slot, new in news:
                 record = slot.load()[0]
                 if record.is_of_another_scan_than(new) and (present := self._present(slot, record)):
+                    if self.overwrite and Reviewed.load(self.folder, slot.id).is_held:
+                        raise held_error("its id now names another scan")
                     return AnotherScan(str(self.folder / min(present)))
             return [self._kept(slot, case, new) for slot, new in news]
         except Exception as error:
@@ -130,21 +133,21 @@ class SegmentJob:
             results = [self.model.segment_case(case)]
         seconds = (time.perf_counter() - start) / len(slots)
         return [
-            row or self._commit(slot, case, new, result, seconds)
+            row or self.commit(slot, case, new, result, seconds)
             for slot, new, row, result in zip(slots, records, rows, results, strict=True)
         ]
 
-    def _commit(
+    def commit(
         self, slot: Slot, case: Case, new: Record, result: Segmentation, seconds: float
     ) -> Row:
         start = time.perf_counter()
         try:
-            files, picture = self.formats.encode(slot.id, result, case), _picture(result)
-            row = _row(slot.id, result, round(seconds + time.perf_counter() - start, 3))
+            files, picture = self.formats.encode(slot.id, result, case), picture_of(result)
+            row = result_row(slot.id, result, round(seconds + time.perf_counter() - start, 3))
             if result.members and self.formats.mesh:
                 names = self.formats.names(slot.id)[1:]
                 row[_MESHLESS] = [name for name in names if name not in files]
-                for name, own in zip(names, row[_MEMBERS], strict=True):
+                for name, own in zip(names, row[MEMBERS], strict=True):
                     if own["volume_ml"] and name not in files:
                         own["message"] = f"{own['message']} {_NO_MESH}".strip()
             slot.commit(slot.prepare(replace(new, row=row), result, files), files, picture)
@@ -169,6 +172,14 @@ class SegmentJob:
         present = self._present(slot, record)
         is_current = new is None or new.key == record.key
         mask = next((name for name in present if not outputs.is_mesh(name)), None)
+        if is_held := Reviewed.load(self.folder, slot.id).is_held:
+            if new and record.is_of_another_scan_than(new):
+                raise held_error("its id now names another scan")
+            if mask is None and record.row.get("volume_ml"):
+                raise held_error("its mask was removed. Open the case in `asmfw review`")
+            is_measured = mask is None or record.measured.startswith(outputs.digest(present[mask]))
+            if record.row and is_measured and (new is None or new.scan == record.scan):
+                return record.row
         if mask is None or (new and record.is_of_another_scan_than(new)):
             return record.row if is_current and record.row.get("status") == "absent" else None
 
@@ -185,11 +196,13 @@ class SegmentJob:
             return record.row if new is None or whole >= {wanted, *meshes} else None
 
         label = next((name for name, it in present.items() if slot.is_label(name, it)), None)
-        may_replace = bool(new and self.overwrite)
+        may_replace = bool(new and self.overwrite and not is_held)
         if edited and (label or not may_replace):
             note = f"{' and '.join(edited)} has been changed since it was written, and is kept."
         elif label:
             note = f"{label} is a training label, and is kept."
+        elif is_held:
+            note = ""
         elif new is None or (slot.id in self.accepted and not may_replace):
             note = f"{mask} has been accepted, and is kept." if new else ""
         else:
@@ -202,8 +215,9 @@ class SegmentJob:
             row = self._measured(slot, case, new, mask, present[mask])
         if has_other_scan and record.scan:
             note += " Its scan has changed since."
-        status = "review" if edited or (has_other_scan and record.scan) else row["status"]
-        return row | {"status": status, "message": f"{row['message']} {note}".strip()}
+        if edited or (has_other_scan and record.scan):
+            row = row | {"status": "review"} | ({_IS_CHANGED: True} if MEMBERS in row else {})
+        return row | {"message": f"{row['message']} {note}".strip()}
 
     def _measured(
         self, slot: Slot, case: Case, new: Record | None, name: str, content: outputs.Content
@@ -222,8 +236,8 @@ class SegmentJob:
         result = as_result(mask, scan, case, self.model)
         row = record.row
         if record.is_corrected or digest != record.files.get(name):
-            row = _row(slot.id, result, record.row.get("seconds"))
-        slot.save(replace(record, row=row, measured=measured), _picture(result))
+            row = result_row(slot.id, result, record.row.get("seconds"))
+        slot.save(replace(record, row=row, measured=measured), picture_of(result))
         return row
 
 
@@ -233,11 +247,11 @@ def blank_row(id: str, status: str, message: str) -> Row:
 
 def rows_by_structure(row: Row, structures: Sequence[Structure]) -> list[Row]:
     """A result's rows of results.csv. What befell its file is said in each."""
-    members = row.get(_MEMBERS) or [
+    members = row.get(MEMBERS) or [
         blank_row(row["id"], "absent", "") | {"structure": it.name} for it in structures
     ]
     note, status = row["message"].removeprefix(row.get("own_message", "")), row["status"]
-    common = {"status": status} if status in ("failed", "pending") or "changed" in note else {}
+    common = {"status": status} if status in ("failed", "pending") or _IS_CHANGED in row else {}
     return [
         {"id": row["id"], "structure": own["structure"]}
         | own
@@ -247,21 +261,22 @@ def rows_by_structure(row: Row, structures: Sequence[Structure]) -> list[Row]:
     ] or [row]
 
 
-def _row(id: str, result: Segmentation, seconds: float | None) -> Row:
+def result_row(id: str, result: Segmentation, seconds: float | None) -> Row:
     measures = {name: float(f"{value:.7g}") for name, value in result.measures.items()}
     row = blank_row(id, result.status, result.message) | measures | {"seconds": seconds}
     if result.members:
         own = [
-            _row(id, own, seconds) | {"structure": it.name} for it, own in result.members.items()
+            result_row(id, own, seconds) | {"structure": it.name}
+            for it, own in result.members.items()
         ]
-        row |= {_MEMBERS: own, "own_message": result.message}
+        row |= {MEMBERS: own, "own_message": result.message}
     return row
 
 
-def _picture(result: Segmentation) -> bytes:
+def picture_of(result: Segmentation) -> bytes:
     """With several structures, a line of hex digits for each."""
     from asmfw.report.pictures import case_picture
 
     if result.members:
-        return "\n".join(_picture(it).hex() for it in result.members.values()).encode()
+        return "\n".join(picture_of(it).hex() for it in result.members.values()).encode()
     return picture.to_bytes() if (picture := case_picture(result)) else b""

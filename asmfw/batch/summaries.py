@@ -6,6 +6,7 @@ from functools import partial
 from asmfw.batch import outputs
 from asmfw.batch.job import COLUMNS, Row, SegmentJob, blank_row, rows_by_structure
 from asmfw.batch.records import Record, Slot
+from asmfw.batch.reviewed import Reviewed
 from asmfw.batch.sides import SIDES
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError
@@ -99,6 +100,11 @@ class Summaries:
         own = {self._key(line): line for _, line in lines}
         others = (line for row in earlier.values() if row for line in rows_by_structure(row, ()))
         results = {self._key(line): line for line in others} | own
+        reviewed = Reviewed.every(self._folder)
+        for key, row in results.items() if reviewed else ():
+            cells = reviewed.get(row["id"], Reviewed()).cells(row.get("structure", ""))
+            results[key] = row | cells
+        own = {key: results[key] for key in own}
         columns = dict.fromkeys(name for row in results.values() for name in row)
         covariates = {
             self._key(line): ({"subject": case.subject, "visit": ""} if structures else {})

@@ -50,6 +50,8 @@ class Cohort(Sequence[Case]):
         if not all(isinstance(case, Case) for case in self._cases):
             raise InputError("Cohort takes a list of Case. Cohort.open reads a manifest or folder.")
         self._manifest = None if manifest is None else Path(manifest).absolute()
+        self.source: PathLike | None = self._manifest
+        """The manifest, folder or store that lists them, if one does."""
         report(list(id_problems(self._cases)))
 
     @classmethod
@@ -67,6 +69,7 @@ class Cohort(Sequence[Case]):
         where only labels are needed, all or none must have images. With `check_files` off, a
         case whose file is missing fails only when it is read.
         """
+        listed = source if is_path(source) else getattr(source, "source", None)
         if is_store(source):
             source = read_cases(source)
         needs = (needs,) if isinstance(needs, str) else needs
@@ -80,7 +83,9 @@ class Cohort(Sequence[Case]):
             report([*problems, *id_problems(cases), *file_problems(cases, needs, check_files)])
             if default is not None:
                 cases = [replace(case, value=case.value or default) for case in cases]
-            return cls(cases, manifest=manifest)
+            cohort = cls(cases, manifest=manifest)
+            cohort.source = listed
+            return cohort
 
         if not is_path(source):
             cases = list(source) if isinstance(source, Iterable) else [source]

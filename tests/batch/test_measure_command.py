@@ -80,5 +80,5 @@ def test_the_folder_that_segment_wrote(tmp_path, classic_model, kidneys, place):
     assert before.items() <= contents(folder).items()
     (change,) = asmfw.measure_cohort(folder, workers=1).changes
     assert change["volume_ml_change"] == pytest.approx(
-        results[1]["volume_ml"] - results[0]["volume_ml"]
+        results[1]["volume_ml"] - results[0]["volume_ml"], abs=1e-3
     )

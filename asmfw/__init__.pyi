@@ -58,8 +58,10 @@ from .geometry.tubes.outlines import plane_frame as plane_frame
 from .geometry.tubes.outlines import ring_on as ring_on
 from .geometry.tubes.outlines import trace as trace
 from .geometry.tubes.rings import Rings as Rings
+from .geometry.tubes.tracing import trace_vessel as trace_vessel
 from .geometry.tubes.tube_ends import TubeEnds as TubeEnds
 from .geometry.tubes.tube_ends import name_slice as name_slice
+from .geometry.tubes.vessel import Vessel as Vessel
 from .geometry.volume import Volume as Volume
 from .io import read_volume as read_volume
 from .io import to_itk as to_itk

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asmfw.arrays import Array, unit
+from asmfw.geometry.tubes.curves import distance_along
 from asmfw.geometry.tubes.outlines import area_and_centroid
 
 _STATIONS_A_GAP = 3
@@ -30,21 +31,20 @@ def measure(rings: Array) -> Diameters:
     for _ in range(1 + _REFINEMENTS):
         sections = _sections(rings, centres, _tangents(centres, radius), stations)
         centres = area_and_centroid(sections)[1]
-    spokes = (sections - centres[:, None]).astype(np.float32)
+    return Diameters(centres, distance_along(centres), longest_chords(sections))
+
+
+def longest_chords(sections: Array) -> Array:
+    """(n,), of polygons (n, points, 3)."""
+    spokes = (sections - sections.mean(axis=1, keepdims=True)).astype(np.float32)
     squares = (spokes * spokes).sum(axis=2)
     chords = squares[:, :, None] + squares[:, None] - 2 * spokes @ spokes.transpose(0, 2, 1)
-    return Diameters(
-        centres, _distance_along(centres), np.sqrt(chords.max(axis=(1, 2)), dtype=float)
-    )
-
-
-def _distance_along(line: Array) -> Array:
-    return np.r_[0, np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1))]
+    return np.sqrt(chords.max(axis=(1, 2)), dtype=float)
 
 
 def _tangents(line: Array, scale: float) -> Array:
     """Directions of straight lines fitted to `line` over about `scale` mm round each point."""
-    along = _distance_along(line)
+    along = distance_along(line)
     scale = max(scale, float(np.diff(along).max()))
     weights = np.exp(-0.5 * ((along - along[:, None]) / scale) ** 2)
     middle = weights @ along / weights.sum(axis=1)

@@ -1,0 +1,76 @@
+"""Open curves in space: their lengths, frames and smoothing."""
+
+import numpy as np
+
+from asmfw.arrays import Array, unit
+
+
+def distance_along(line: Array) -> Array:
+    return np.r_[0, np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1))]
+
+
+def interpolated(places: Array, along: Array, values: Array) -> Array:
+    """Values (n, ...) that are known at `along` (n,), at other places. Past an end, the end's."""
+    index = np.interp(places, along, np.arange(len(along)))
+    low = np.minimum(index.astype(int), len(along) - 2)
+    share = (index - low).reshape(*index.shape, *[1] * (values.ndim - 1))
+    return values[low] + share * (values[low + 1] - values[low])
+
+
+def rotation_minimising_frames(line: Array) -> Array:
+    """(n, 3, 3): right-handed rows u, v and the tangent, which never twist about the tangent."""
+    t = unit(np.gradient(line, distance_along(line) + 1e-9 * np.arange(len(line)), axis=0))
+    u = unit(np.cross(t, np.eye(3)[np.abs(t).argmin(axis=1)]))
+    v = np.cross(t, u)
+    # Any frames will do, once each is turned back by its twist from the one before.
+    both = t[:-1] + t[1:]
+    carried = (
+        u[:-1] - both * (2 * np.vecdot(u[:-1], t[1:]) / (np.vecdot(both, both) + 1e-12))[:, None]
+    )
+    twist = np.r_[0, np.cumsum(np.arctan2(np.vecdot(carried, v[1:]), np.vecdot(carried, u[1:])))]
+    u = np.cos(twist)[:, None] * u + np.sin(twist)[:, None] * v
+    return np.stack([u, np.cross(t, u), t], axis=1)
+
+
+def smoothed_line(line: Array, scales: Array, weights: Array) -> Array:
+    """Evenly spaced points (n, 3), without detail finer than `scales` (n,), counted in points.
+
+    It is third differences that are penalised, so a bend keeps its radius, and its length.
+    """
+    from scipy.sparse import diags_array
+    from scipy.sparse.linalg import spsolve
+
+    count = len(line)
+    system = diags_array(weights + 1e-6)
+    # Where there is nothing to follow, the line slowly straightens.
+    for stencil, stiffness in (
+        ([-1, 3, -3, 1], scales**6),
+        ([1, -2, 1], (1 - weights) * scales**4 / 3),
+    ):
+        if (rows := count - len(stencil) + 1) > 0:
+            rule = diags_array(
+                np.array(stencil, float), offsets=range(len(stencil)), shape=(rows, count)
+            )
+            system = system + rule.T @ diags_array(stiffness[1 : rows + 1]) @ rule
+    middle = line.mean(axis=0)
+    return middle + spsolve(system.tocsc(), (weights + 1e-6)[:, None] * (line - middle))
+
+
+def smoothed_wall(radii: Array, weights: Array, along: float, around: float) -> Array:
+    """Weighted radii (sections, rays), without detail finer than so many sections and rays."""
+    from scipy.linalg import solveh_banded
+
+    count, rays = radii.shape
+    bend = np.eye(rays, k=0) * -2 + np.roll(np.eye(rays), 1, 0) + np.roll(np.eye(rays), -1, 0)
+    # The upper bands of the normal equations, whose unknowns run round one section after another.
+    bands = np.zeros((2 * rays + 1, count, rays))
+    for offset in range(rays):
+        bands[-1 - offset, :, offset:] = around**4 * np.diagonal(bend @ bend, offset)
+    for offset, stencil in enumerate(([1, 4, 1], [-2, -2], [1])):
+        diagonal = np.convolve(np.ones(count - 2), stencil)
+        bands[-1 - offset * rays, offset:] += along**4 * diagonal[:, None]
+    bands[-1] += weights
+    flat = solveh_banded(
+        bands.reshape(len(bands), -1), (weights * radii).ravel(), overwrite_ab=True
+    )
+    return flat.reshape(count, rays)

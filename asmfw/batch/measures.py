@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from asmfw import io
+from asmfw.batch import vessel_files
 from asmfw.batch.job import Row
 from asmfw.batch.measure_job import Measured, MeasureJob
 from asmfw.batch.segmented import is_segmented, segmented_cases
@@ -18,6 +19,7 @@ from asmfw.cohort.structures import Structure, parse_structures
 from asmfw.errors import InputError, suggestion
 from asmfw.io.ownership import writing
 from asmfw.io.sources import PathLike
+from asmfw.measure.profiles import Profile, Visits
 from asmfw.measure.visits import Visit, changes, series_of
 from asmfw.parallel.executor import KILLED
 from asmfw.parallel.run import Observer, run_once
@@ -25,6 +27,8 @@ from asmfw.parallel.run import Observer, run_once
 MEASURES, CHANGES = "measures.csv", "changes.csv"
 _Found = Mapping[str, Mapping[str, Measured]]
 """By id, and then by structure."""
+_Aligned = dict[tuple[str, str], dict[str, Visits]]
+"""By the first visit's id and the structure, and then by the later visit's id."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Measurements:
     """A row for each case and structure."""
     changes: list[Row]
     """A row for each structure at each visit after a subject's first."""
+    profiles: Mapping[str, list[Row]] = field(default_factory=dict, repr=False)
+    """For vessels, by id: a row for each section."""
 
 
 def measure_cohort(
@@ -50,6 +56,7 @@ def measure_cohort(
     *,
     structures: Any = None,
     value: str | int | None = None,
+    vessel: bool = False,
     scans: Any = None,
     overwrite: bool = False,
     workers: Any = None,
@@ -69,6 +76,8 @@ def measure_cohort(
         As in "all" or "rv=1,lv=3". They may overlap. By default, each case has one.
     value : int or str, optional
         That one's label value or name, for the cases that give none.
+    vessel : bool
+        Also trace each mask's centreline, and measure its sections.
     scans : path or sequence of Case, optional
         With the folder that `segment` wrote: the cohort that it was given, for the grey values.
     overwrite : bool
@@ -90,23 +99,33 @@ def measure_cohort(
     """
     cases, wanted = _opened(cohort, structures, value, scans)
     series = series_of(cases)
-    job = MeasureJob(wanted, pictures=output is not None)
+    job = MeasureJob(wanted, pictures=output is not None, vessel=vessel)
     # The folder that `segment` wrote has a report of its own.
     report = "measures.html" if is_segmented(output) else REPORT
     names, inputs = [MEASURES, CHANGES, report], cases.files()
+    names += vessel_files.names_of(case.id for case in cases if vessel)
     with (
         nullcontext()
         if output is None
-        else writing(output, "measure", names, inputs=inputs, overwrite=overwrite)
+        else writing(
+            output,
+            "measure",
+            names,
+            obsolete=vessel_files.names_in(Path(output)),
+            inputs=inputs,
+            overwrite=overwrite,
+        )
     ) as folder:
         lost = partial(job.fail, reason=KILLED)
         each = run_once(
             lambda run: run.map("measuring", if_killed=lost)(job, cases), workers, progress
         )
         found = _by_structure(cases, each, wanted)
-        tables = Measurements(_measure_rows(cases, found), _change_rows(cases, series, found))
+        changed, aligned = _change_rows(cases, series, found)
+        sections = {id: vessel_files.rows_of(it) for id, it in _profiles(found).items()}
+        tables = Measurements(_measure_rows(cases, found), changed, sections)
         if folder is not None:
-            _write(folder, report, tables, found)
+            _write(folder, report, tables, found, aligned)
     return tables
 
 
@@ -168,23 +187,39 @@ def _measure_rows(cases: Cohort, found: _Found) -> list[Row]:
     return rows
 
 
-def _change_rows(cases: Cohort, series: Sequence[Sequence[Visit]], found: _Found) -> list[Row]:
+def _change_rows(
+    cases: Cohort, series: Sequence[Sequence[Visit]], found: _Found
+) -> tuple[list[Row], _Aligned]:
     """A structure is followed from the first visit at which it was measured."""
     by_id, lines = {case.id: case for case in cases}, []
+    aligned: _Aligned = {}
     for visits in series:
         for name in found[visits[0].id]:
             measured = [(it, found[it.id][name]) for it in visits if found[it.id][name].measures]
             for later, after in measured[1:]:
                 first, before = measured[0]
-                own = changes(first, before.measures, later, after.measures)
+                pair, growth, message = (before.measures, after.measures), {}, ""
+                if before.profile and after.profile:
+                    both = Visits.of(before.profile, after.profile)
+                    aligned.setdefault((first.id, name), {})[later.id] = both
+                    pair, message = both.measures(*pair), both.message
+                    growth = both.growth(later.years_since(first))
+                elif "failed" in (before.status, after.status):
+                    message = "one of the two is no tube, so the whole masks are compared."
+                own = changes(first, pair[0], later, pair[1]) | growth
                 row = {"id": later.id, "structure": name, "first_id": first.id}
-                lines.append((row | _rounded(own), "", by_id[later.id]))
+                lines.append((row | _rounded(own), message, by_id[later.id]))
     columns = {name: None for row, _, _ in lines for name in row}
-    return [_with_covariates(columns | row, message, case) for row, message, case in lines]
+    return [_with_covariates(columns | row, note, case) for row, note, case in lines], aligned
+
+
+def _profiles(found: _Found) -> dict[str, dict[str, Profile]]:
+    each = {id: {k: it.profile for k, it in own.items() if it.profile} for id, own in found.items()}
+    return {id: own for id, own in each.items() if own}
 
 
 def _rounded(measures: Mapping[str, float]) -> Row:
-    return {name: float(f"{value:.7g}") for name, value in measures.items()}
+    return {k: it if isinstance(it, int) else float(f"{it:.7g}") for k, it in measures.items()}
 
 
 def _with_covariates(row: Row, message: str, case: Case) -> Row:
@@ -193,11 +228,17 @@ def _with_covariates(row: Row, message: str, case: Case) -> Row:
     return row | {f"manifest_{name}" if name in row else name: it for name, it in covariates}
 
 
-def _write(folder: Path, report: str, tables: Measurements, found: _Found) -> None:
-    from asmfw.report.measures import write_measures_report
+def _write(
+    folder: Path, report: str, tables: Measurements, found: _Found, aligned: _Aligned
+) -> None:
+    from asmfw.report.measures import profile_charts, write_measures_report
 
     io.write_table(folder / MEASURES, tables.measures)
     if tables.changes:
         io.write_table(folder / CHANGES, tables.changes)
     pictures = [it.picture for own in found.values() for it in own.values()]
-    write_measures_report(folder / report, tables.measures, tables.changes, pictures)
+    profiles = _profiles(found)
+    for id, own in profiles.items():
+        vessel_files.write_vessels(folder, id, own)
+    charts = profile_charts(profiles, aligned)
+    write_measures_report(folder / report, tables.measures, tables.changes, pictures, charts)

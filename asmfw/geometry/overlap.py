@@ -1,6 +1,6 @@
 """Masks on one lattice, and their Dice overlap."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -32,6 +32,11 @@ def painted(masks: Mapping[int, Volume]) -> Volume:
         box = grid.box(mask.grid.corners)
         voxels[box][mask.mask_on(grid.crop(box)).array] = value
     return Volume(voxels, grid)
+
+
+def union(masks: Sequence[Volume]) -> Volume:
+    numbered = painted(dict(enumerate(masks, 1)))
+    return Volume(numbered.array > 0, numbered.grid)
 
 
 def values_on(block: Volume, grid: Grid) -> Volume:

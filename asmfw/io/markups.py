@@ -1,6 +1,7 @@
 """Slicer's markups files (.mrk.json)."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,15 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError
+from asmfw.io.outputs import atomic_path
 from asmfw.io.sources import damaged, read_text
 from asmfw.io.units import millimetres_per
+
+# Slicer takes the format's version from this name, and fetches nothing.
+_SCHEMA = (
+    "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/"
+    "Schema/markups-schema-v1.0.3.json#"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,26 @@ def read_markups(path: Path) -> list[Markup]:
         raise damaged(f"line {error.lineno} is not valid JSON") from None
     except (KeyError, IndexError, TypeError, AttributeError, RecursionError):
         raise InputError("it is not Slicer markups. Save them as .mrk.json from Slicer.") from None
+
+
+def write_curves(path: Path, curves: Mapping[str, Array]) -> None:
+    """Named open curves, each through its points (n, 3) in LPS millimetres."""
+    markups = [
+        {
+            "type": "Curve",
+            "name": name,
+            "coordinateSystem": "LPS",
+            "coordinateUnits": "mm",
+            "locked": True,
+            "controlPoints": [
+                {"label": str(n), "position": point, "positionStatus": "defined"}
+                for n, point in enumerate(points.round(3).tolist(), start=1)
+            ],
+        }
+        for name, points in curves.items()
+    ]
+    with atomic_path(path) as temporary:
+        temporary.write_text(json.dumps({"@schema": _SCHEMA, "markups": markups}))
 
 
 def _markup(entry: dict[str, Any], number: int) -> Markup:

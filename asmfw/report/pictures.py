@@ -9,6 +9,7 @@ from skimage.measure import find_contours
 
 from asmfw.arrays import Array
 from asmfw.errors import InputError, expect
+from asmfw.geometry.tubes.diameters import Diameters
 from asmfw.geometry.volume import Volume
 from asmfw.io.labels import mask_of
 from asmfw.io.outputs import atomic_path
@@ -26,7 +27,11 @@ _DRAFT = 0.26  # Pixels for each drawing unit: about a kidney's own voxels in CT
 
 
 def case_picture(
-    result: Segmentation, reference: Volume | None = None, *, fine: bool = False
+    result: Segmentation,
+    reference: Volume | None = None,
+    *,
+    fine: bool = False,
+    curve: Diameters | None = None,
 ) -> Picture | None:
     """Three planes through an organ, or a tube straightened beside its diameters.
 
@@ -38,7 +43,7 @@ def case_picture(
     if reference is not None and (reference := reference.trimmed()).array.any():
         masks["reference"] = reference
     detail = 1.0 if fine else _DRAFT
-    if (curve := result.diameters) is not None:
+    if (curve := curve or result.diameters) is not None:
         height = _TUBE_HEIGHT
         views, heights = along_tube(curve, round(detail * height))
     else:

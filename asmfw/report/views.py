@@ -7,6 +7,7 @@ import numpy as np
 
 from asmfw.arrays import Array, unit
 from asmfw.geometry.sampling import sample_frames
+from asmfw.geometry.tubes.curves import rotation_minimising_frames
 from asmfw.geometry.tubes.diameters import Diameters
 from asmfw.geometry.volume import Volume
 
@@ -106,7 +107,10 @@ def along_tube(curve: Diameters, pixels: int) -> tuple[list[View], Array]:
 
     down = unit(at(within + breadth / 4) - at(within - breadth / 4))
     middles = at(within) + (places - within)[:, None] * down
-    left = unit(np.cross(down, _POSTERIOR))
+    # Frames that do not twist, even round an arch, turned to face left on average.
+    u, v, _ = rotation_minimising_frames(np.cumsum(down, axis=0)).swapaxes(0, 1)
+    angle = np.arctan2(v[:, 0].sum(), u[:, 0].sum())
+    left = np.cos(angle) * u + np.sin(angle) * v
     back = np.cross(left, down)
     columns = int(np.ceil(max(breadth / pixel, _NARROWEST * pixels)))
     row = np.abs(places - along[curve.diameters.argmax()]).argmin()

@@ -1,6 +1,7 @@
 """Measuring vessels: known tubes, real aortas beside VMTK, and their shape model."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ PEER = Path(__file__).parents[1] / "vmtk_sections.py"
 
 
 def by_vmtk(mask, vessel):
-    """Kept between runs, as VMTK takes minutes."""
+    """Kept between runs, as VMTK takes minutes. Empty if it crashes."""
     if "VMTK_PYTHON" not in os.environ:
         sys.exit("Set VMTK_PYTHON to the Python of an environment that has VMTK.")
     name = f"{asmfw.io.digest(PEER)[:8]}-{asmfw.io.digest(mask)[:16]}.npz"
@@ -24,5 +25,7 @@ def by_vmtk(mask, vessel):
         with tempfile.NamedTemporaryFile(suffix=".npz") as given:
             ends = vessel.centres[[0, -1]]
             np.savez(given.name, mask=block.array, affine=block.grid.affine, ends=ends)
-            subprocess.check_output([os.environ["VMTK_PYTHON"], PEER, given.name, kept])
+            peer = [os.environ["VMTK_PYTHON"], PEER, given.name, kept]
+            if subprocess.run(peer, capture_output=True).returncode == -signal.SIGSEGV:
+                np.savez(kept)
     return np.load(kept)

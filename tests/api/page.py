@@ -14,7 +14,7 @@ GROUPS = {
             segment_sides Prompt Recipe load_recipe Structure TrainingShape""",
         "Evaluating and drawing": """evaluate Evaluation dice compare_masks save_picture
             write_model_report""",
-        "Measuring": "measure_cohort Measurements measure_mask",
+        "Measuring": "measure_cohort Measurements measure_mask trace_vessel Vessel",
         "Shape statistics": "stats",
         "The pipeline": "Filter ReadImage Correspond Learn Update Segment Progress pyramid",
         "Errors": "AsmfwError InputError PluginError WorkerError Aborted",

@@ -20,6 +20,9 @@ def command(
         Option(metavar="all|NAME=VALUE,...", help="Measure several, as in rv=1,lv=3."),
     ] = None,
     value: options.Value = None,
+    vessel: Annotated[
+        bool, Option("--vessel", help="Also trace each centreline, and measure its sections.")
+    ] = False,
     scans: Annotated[
         str | None,
         Option(metavar="COHORT", help="What `segment` was given, for grey values and pictures."),
@@ -37,6 +40,7 @@ def command(
             output,
             structures=structures,
             value=value,
+            vessel=vessel,
             scans=scans,
             overwrite=overwrite,
             workers=pool,

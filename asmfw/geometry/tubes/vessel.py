@@ -98,7 +98,7 @@ class Vessel:
             "max_diameter_mm": float(chords[widest]),
             "max_area_diameter_mm": 2 * float(self.area_radii.max()),
             "max_diameter_at_mm": float(along[widest]),
-            "max_diameter_at_end": bool(
+            "max_diameter_at_end": int(
                 near or chords[[0, -1]].max() > (1 - _AS_WIDE) * chords.max()
             ),
             **{

@@ -18,8 +18,8 @@ _AVERAGED = (
     "distance_95_larger_mm",
     "surface_dice_1mm",
     "surface_dice_2mm",
-    "volume_error_percent",
     "seconds",
+    "volume_error_percent",
 )
 
 
@@ -52,11 +52,15 @@ def summarise(rows: Sequence[Row]) -> list[dict[str, Any]]:
         line["cases"] = len({row["id"] for row in group}) if "structure" in line else len(group)
         line |= {
             "dice": _mean(dice),
+            "dice_median": _median(dice),
             "dice_sd": _sd(dice),
             "dice_worst": float(min(dice, default=np.nan)),
         }
         line |= {name: _mean(column(group, name)) for name in _AVERAGED}
-        line["absolute_volume_error_percent"] = _mean(np.abs(column(group, "volume_error_percent")))
+        errors = column(group, "volume_error_percent")
+        line["volume_error_percent_median"] = _median(errors)
+        line["absolute_volume_error_percent"] = _mean(np.abs(errors))
+        line["absolute_volume_error_percent_median"] = _median(np.abs(errors))
         line["reproducibility_ml"] = 1.96 * _sd(column(group, "volume_error_ml"))
         if len(diameters := column(group, "max_diameter_error_mm")):
             line["max_diameter_error_mm"] = _mean(diameters)
@@ -95,6 +99,10 @@ def paired_tests(rows: Sequence[Row], measures: Sequence[str]) -> list[dict[str,
 
 def _mean(values: np.ndarray) -> float:
     return float(values.mean()) if len(values) else np.nan
+
+
+def _median(values: np.ndarray) -> float:
+    return float(np.median(values)) if len(values) else np.nan
 
 
 def _sd(values: np.ndarray) -> float:

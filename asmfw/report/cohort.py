@@ -42,7 +42,11 @@ def write_cohort_report(
         path,
         "cohort.html",
         total=len({row["id"] for row in rows}),
-        counts={status: counts[status] for status in reversed(STATUSES)},
+        counts={
+            status: counts[status]
+            for status in reversed(STATUSES)
+            if status != "pending" or counts[status]
+        },
         medians={name: it for (structure, name), it in medians.items() if not structure},
         charts=[
             histogram(", ".join(filter(None, (structure, heading(name)))), heading(name), values)

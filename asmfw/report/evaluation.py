@@ -10,6 +10,7 @@ from asmfw.evaluation.summary import column, grouped
 from asmfw.evaluation.tables import Tables
 from asmfw.report import evaluation_charts as charts
 from asmfw.report import wording
+from asmfw.report.conclusions import better_recipes, swayed_means
 from asmfw.report.page import write_page
 from asmfw.report.table import Row, case_table, value_of
 
@@ -69,6 +70,10 @@ def write_evaluation_report(path: str | PathLike[str], evaluation: Tables) -> No
         scored=scored,
         facts=_facts(rows, fullest, measures[0]),
         largest=largest if len(sizes) > 1 else None,
+        conclusions=better_recipes(
+            [it for it in evaluation.comparisons if it["train_size"] == largest], measures[0]
+        ),
+        swayed=swayed_means(by_structure),
         summary=evaluation.summary,
         summary_lines=_side_by_side(evaluation.summary),
         spreads=[charts.spread(by_structure, name) for name in measures],

@@ -9,11 +9,19 @@ from asmfw.report import wording
 
 Row: TypeAlias = Mapping[str, Any]
 
-STATUSES = ("failed", "review", "absent", "ok")
+STATUSES = ("failed", "review", "pending", "absent", "ok")
 """From the most doubtful."""
 
-_NAMING = ("id", "status", "recipe")
-_HIDDEN = ("message", "max_diameter_x", "max_diameter_y", "max_diameter_z")
+_NAMING = ("id", "status", "recipe", "decision", "review_note")
+_HIDDEN = (
+    "message",
+    "max_diameter_x",
+    "max_diameter_y",
+    "max_diameter_z",
+    "look_x",
+    "look_y",
+    "look_z",
+)
 
 
 def case_table(

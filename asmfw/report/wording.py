@@ -53,6 +53,18 @@ _HEADINGS = {
     "note": "Note",
     "differing_voxels": "Differing voxels",
     "flagged": "Cases flagged",
+    "without_mask": "Cases without a mask",
+    "dice_median": "Dice, median",
+    "volume_error_percent_median": "Volume error (%), median",
+    "absolute_volume_error_percent_median": "Absolute volume error (%), median",
+    "structure": "Structure",
+    "quality_low": "Predicted Dice, from",
+    "quality_high": "Predicted Dice, to",
+    "volume_low_ml": "Volume (ml), from",
+    "volume_high_ml": "Volume (ml), to",
+    "decision": "Decision",
+    "review_note": "Reviewer's note",
+    "corrections": "Corrections",
     **{
         name: name.capitalize()
         for name in ("status", "recipe", "cases", "sensitivity", "subjects", "fold", "iterations")

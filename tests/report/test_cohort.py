@@ -114,3 +114,39 @@ def test_writing_a_cohorts_page_imports_nothing_heavy():
     code = "import sys, asmfw.report.cohort; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "numba", "matplotlib", "PIL", "itk", "pydantic"} & set(loaded)
+
+
+def test_a_status_matches_only_itself(report, visit):
+    page = visit(report([*ROWS[:3], ROWS[3] | {"message": "Look at its top."}]))
+    page.fill("#search", "ok")
+    assert ids(page) == ["case9", "case10"]
+    page.fill("#search", "")
+    page.select_option("#status", label="review (1)")
+    assert ids(page) == ["odd"]
+
+
+def test_after_back_the_controls_agree_with_the_table(report, visit, tmp_path):
+    page = visit(report())
+    page.fill("#search", "case")
+    page.select_option("#status", "ok")
+    (tmp_path / "other.html").write_text("other")
+    page.goto((tmp_path / "other.html").as_uri())
+    page.go_back()
+    shown = page.input_value("#search"), page.input_value("#status"), len(ids(page))
+    assert shown in [("", "", 5), ("case", "ok", 2)]
+
+
+def test_the_headings_stay_in_view(report, visit):
+    page = visit(report([ROWS[0] | {"id": f"c{n}"} for n in range(30)], [ORGAN] * 30))
+    page.evaluate("scrollTo(0, 2500)")
+    assert page.locator("#cases th").first.bounding_box()["y"] == pytest.approx(0, abs=2)
+
+
+def test_an_enlarged_picture_has_its_key_and_reason_and_stays_open(report, visit):
+    page = visit(report([ROWS[3] | {"message": "it is small."}], [ORGAN]))
+    page.click("#cases .picture button")
+    page.click("dialog svg")
+    assert page.text_content("#reason") == "it is small." and page.is_visible("#reason")
+    assert page.is_visible("#key-result") and page.is_hidden("#key-reference")
+    page.mouse.click(2, 2)
+    assert page.is_hidden("dialog")

@@ -95,3 +95,29 @@ def test_labels_alone_get_the_three_curves(tmp_path, visit):
     worst = max(evaluation.cases, key=lambda row: row["generalisation_mm"])
     assert page.text_content("#cases td") == worst["id"]
     assert "Dice" not in page.inner_text("body")
+
+
+@pytest.mark.parametrize(
+    ("gain", "sentence"),
+    [
+        (0.05, "b is better than a: its mean Dice is 0.0500 higher (95% interval 0.0"),
+        (-0.05, "a is better than b: its mean Dice is 0.0500 higher (95% interval 0.0"),
+        (0.001, "Neither b nor a is clearly better."),
+    ],
+)
+def test_a_sentence_says_which_recipe_is_better(tmp_path, gain, sentence):
+    scatter = np.linspace(0.02, -0.02, 17)
+    second = [
+        it | {"dice": it["dice"] + gain + by} for it, by in zip(rows_of("b"), scatter, strict=True)
+    ]
+    assert sentence in page_of(rows_of("a") + second, tmp_path).read_text("utf-8")
+
+
+def test_one_wild_volume_is_named_beside_the_median(tmp_path, visit):
+    rows = [row | {"volume_error_percent": -4.0} for row in rows_of("a")]
+    rows[3]["volume_error_percent"] = 1700.0
+    page = visit(page_of(rows, tmp_path))
+    median = page.locator("#summary tr", has_text="Absolute volume error (%), median")
+    assert median.locator("td").text_content() == "4.00"
+    assert "c3, which is off by 1,700%. Without it, the mean is 4.00%." in page.inner_text("main")
+    assert "_" not in page.inner_text("#summary")

@@ -7,6 +7,8 @@
   const [table, dialog, more] = ["cases", "enlarged", "more"].map(byId);
   const body = table.tBodies[0];
   const pictureOf = (row) => byId(`picture-${row.place}`)?.textContent;
+  const statusColumn = columns.findIndex(({ name }) => name === "status");
+  const statusOf = (row) => row.cells[statusColumn];
   const pictured = document.querySelector("script[id^=picture-]") !== null;
   const pictureColumn = Math.min(2, columns.length);
   const collator = new Intl.Collator("en", { numeric: true });
@@ -46,7 +48,9 @@
     const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
     const searched = (row) =>
       (row.text ??= [...columns.map((it, n) => text(row.cells[n], it)), row.note].join(" ").toLowerCase());
-    matching = sorted.filter((row) => words.every((word) => searched(row).includes(word)));
+    // As a part of a word, "ok" would also find "look".
+    const has = (row, word) => (statuses.includes(word) ? statusOf(row) === word : searched(row).includes(word));
+    matching = sorted.filter((row) => [...words, byId("status").value].every((word) => has(row, word)));
     byId("shown").textContent = `${matching.length} of ${rows.length} rows`;
     body.replaceChildren();
     extend();
@@ -81,10 +85,15 @@
     });
     dialog.querySelector("h3").textContent = facts.join(" · ");
     dialog.querySelector("div").innerHTML = pictureOf(row);
+    byId("reason").textContent = row.note;
+    for (const pen of ["result", "reference"]) byId(`key-${pen}`).hidden = !dialog.querySelector(`path.${pen}`);
     if (!dialog.open) dialog.showModal();
   }
 
-  dialog.onclick = () => dialog.close();
+  dialog.onmousedown = ({ clientX: x, clientY: y }) => {
+    const { left, right, top, bottom } = dialog.getBoundingClientRect();
+    if (x < left || x > right || y < top || y > bottom) dialog.close();
+  };
   dialog.onkeyup = () => dialog.classList.remove("bare");
   dialog.onkeydown = ({ key }) => {
     dialog.classList.toggle("bare", key.toLowerCase() === "h");
@@ -101,7 +110,11 @@
   });
   if (pictured) headers.splice(pictureColumn, 0, element("th"));
   table.tHead.rows[0].append(...headers);
-  byId("search").oninput = refill;
+  for (const value of statuses) {
+    const count = rows.filter((row) => statusOf(row) === value).length;
+    if (count) byId("status").append(element("option", { value }, `${value} (${count})`));
+  }
+  byId("search").oninput = byId("status").oninput = refill;
   more.onclick = () => extend();
   addEventListener("beforeprint", () => extend(Infinity));
   new IntersectionObserver(([it]) => it.isIntersecting && extend(), { rootMargin: "600px" }).observe(more);

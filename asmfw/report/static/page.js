@@ -14,6 +14,11 @@ function download(title, suffix, href) {
   element("a", { href, download: `${name}.${suffix}` }).click();
 }
 
+// After Back or Forward a page is drawn anew, so the browser must not restore its controls.
+document.addEventListener("DOMContentLoaded", () => {
+  for (const control of document.querySelectorAll("input, select")) control.setAttribute("autocomplete", "off");
+});
+
 document.addEventListener("click", ({ target }) => {
   if (!target.matches(".save:not([data-saves])")) return;
   const chart = target.closest("figure").querySelector("svg");

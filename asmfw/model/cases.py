@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from asmfw.io.sources import MESH_SUFFIXES, is_path, suffix_of
 from asmfw.model.fitting import crop_round
 from asmfw.plugin.values import LabelledScan
 
+Kept = TypeVar("Kept", Volume, Shape)
+
 KEPT_BYTES = 256 * 2**20
 """Of crops and labels, shared among the cases of one training. The rest is read as needed."""
 
@@ -30,7 +32,7 @@ class TrainingCase:
     parts: int = 1
     closed: bool = True
     """As its topology is. A closed shape's label may hold other structures; an open one's not."""
-    kept: dict[str, tuple[Volume, Any]] = field(default_factory=dict, repr=False)
+    kept: dict[str, tuple[Any, Any]] = field(default_factory=dict, repr=False)
     """What has been read already."""
     keeps: bool = False
     """Whether what is read is added to `kept`. Only a task's own copy does so."""
@@ -54,8 +56,12 @@ class TrainingCase:
 
         if not self.is_mesh:
             return surface_of(self.mask())
-        vertices, faces = read_mesh(self.case.label)
-        return surface_of(self.mask(), self._mirrored(Shape(vertices, Surface(faces))))
+
+        def read() -> tuple[Shape, None]:
+            vertices, faces = read_mesh(self.case.label)
+            return surface_of(self.mask(), self._mirrored(Shape(vertices, Surface(faces)))), None
+
+        return self._once("mesh", read)[0]
 
     def faults(self, shape: Shape) -> list[str]:
         """In what ways landmarks are not true to this case's closed surface."""
@@ -126,8 +132,8 @@ class TrainingCase:
 
     def keeping(self, cases: int) -> "TrainingCase":
         """With as much as fits in the share of one among so many `cases`, smallest first."""
-        entries = sorted(self.kept.items(), key=lambda entry: entry[1][0].array.nbytes)
-        sizes = np.cumsum([volume.array.nbytes for _, (volume, _) in entries])
+        entries = sorted(self.kept.items(), key=lambda entry: _bytes(entry[1][0]))
+        sizes = np.cumsum([_bytes(value) for _, (value, _) in entries])
         kept = dict(entries[: np.count_nonzero(sizes <= KEPT_BYTES / cases)])
         return replace(self, kept=kept, keeps=False)
 
@@ -148,13 +154,18 @@ class TrainingCase:
             "mask", lambda: clean(self.drawn(), parts=self.parts, seed=self.prompt().seed)
         )
 
-    def _once(self, what: str, read: Callable[[], tuple[Volume, Any]]) -> tuple[Volume, Any]:
+    def _once(self, what: str, read: Callable[[], tuple[Kept, Any]]) -> tuple[Kept, Any]:
         with about(f"case {self.id}"):
             entry = self.kept.get(what) or read()
-        entry[0].array.flags.writeable = False
+        if isinstance(entry[0], Volume):
+            entry[0].array.flags.writeable = False
         if self.keeps:
             self.kept[what] = entry
         return entry
 
     def _mirrored(self, value: Any) -> Any:
         return value.mirrored() if self.case.mirror else value
+
+
+def _bytes(value: Volume | Shape) -> int:
+    return sum(it.nbytes for it in ([value.array] if isinstance(value, Volume) else value.mesh))

@@ -76,6 +76,8 @@ def _check_case(
     try:
         reference.drawn()
         reference.prompt()
+        if closed and reference.is_mesh:
+            reference.surface()
         cleaning = (*(reference.cleaning() if closed else ()), *method.cleaning(reference))
     except InputError as error:
         if lenient:

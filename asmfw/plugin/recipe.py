@@ -91,7 +91,7 @@ class Recipe:
         if self.parts > 1 and not method.can("parts"):
             raise InputError(
                 f"{method.name} cannot model a shape of {self.parts} parts. "
-                "Use the correspondence registration-cssd."
+                "Use the correspondence group-template."
             )
         if self.mask == "probability" and not any(it.can("voxelwise") for it in self.stages):
             raise InputError(

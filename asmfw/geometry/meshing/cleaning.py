@@ -101,6 +101,8 @@ def clean(label: Volume, *, parts: int = 1, seed: Array | None = None) -> tuple[
 
 def surface_of(mask: Volume, mesh: Shape | None = None) -> Shape:
     """A cleaned label's surface. That of a `mesh` is the mesh, less the pieces cleaned away."""
+    if mesh is not None and not mesh.topology.parts.any():
+        return mesh
     field = smooth_field(mask)
     if mesh is None:
         return without_crumbs(isosurface(field))

@@ -53,17 +53,29 @@ def nearest(points: Array, among: Array) -> Array:
     return (np.c_[points, np.ones(len(points))].astype(np.float32) @ doubled).argmin(axis=1)
 
 
-def plane_fit(basis: Array, pairs: Array, gaps: Array, normals: Array, stiffness: Array) -> Array:
+def plane_fit(
+    basis: Array, pairs: Array, gaps: Array, normals: Array, stiffness: Array, sliding: float = 0.05
+) -> Array:
     """The weights (m, 3) of a basis (n, m) whose shifts best close the gaps of points `pairs`.
 
-    Gaps count along the normals, and only a little across them, so surfaces can slide.
+    Gaps count along the normals, and only by the share `sliding` across them.
     """
     count, size = basis.shape
-    metrics = (normals[:, :, None] * normals[:, None] + 0.05 * np.eye(3)) / len(pairs)
+    metrics = (normals[:, :, None] * normals[:, None] + sliding * np.eye(3)) / len(pairs)
     pulls = np.einsum("pxy,py->px", metrics, gaps)
     system = np.empty((3, size, 3, size))
     for x, y in zip(*np.triu_indices(3), strict=True):
-        weighted = basis.T * np.bincount(pairs, metrics[:, x, y], count)
+        weighted = basis.T * np.bincount(pairs, metrics[:, x, y], count).astype(basis.dtype)
         system[x, :, y] = system[y, :, x] = weighted @ basis + (x == y) * stiffness
     right = np.array([np.bincount(pairs, pull, count) for pull in pulls.T]) @ basis
     return np.linalg.solve(system.reshape(3 * size, -1), right.ravel()).reshape(3, size).T
+
+
+def far_apart(points: Array, count: int) -> tuple[Array, float]:
+    """Indices of points that are each the farthest from those before, and the widest gap left."""
+    chosen = [np.linalg.norm(points - points.mean(axis=0), axis=1).argmax()]
+    gaps = np.full(len(points), np.inf)
+    for _ in range(count):
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        chosen.append(gaps.argmax())
+    return np.array(chosen[:-1]), float(gaps.max())

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 import asmfw
 from asmfw import Array, Grid, Shape, Surface, unit
-from asmfw_plugins.correspondence._clouds import Cloud, plane_fit
+from asmfw_plugins.correspondence._clouds import Cloud, far_apart, plane_fit
 
 _KERNELS = (6, 16, 40, 100)  # How many Gaussians bend space, level by level.
 _SMOOTHING = (12, 8, 4, 2, 2, 1, 1)  # Rounds of it for the landmarks' shifts, step by step.
@@ -43,7 +43,8 @@ def bent(shape: Shape, surface: Shape, levels: int = len(_KERNELS)) -> Shape:
     points = shape.points
     for count in _KERNELS[:levels]:
         start = Cloud.at(points[corners], weights)
-        centres, gap = _far_apart(start.points, count)
+        chosen, gap = far_apart(start.points, count)
+        centres = start.points[chosen]
         basis, at_landmarks, at_centres = (
             np.exp(-cdist(places, centres, "sqeuclidean") / (2 * gap) ** 2)
             for places in (start.points, points, centres)
@@ -133,13 +134,3 @@ def _tangent(vectors: Array, normals: Array) -> Array:
 def _beyond(vectors: Array, length: float) -> Array:
     """What is left of each vector when it is shortened by this much."""
     return unit(vectors) * np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True) - length, 0)
-
-
-def _far_apart(points: Array, count: int) -> tuple[Array, float]:
-    """Some of the points, each the farthest from those before, and the widest gap left."""
-    chosen = [np.linalg.norm(points - points.mean(axis=0), axis=1).argmax()]
-    gaps = np.full(len(points), np.inf)
-    for _ in range(count):
-        gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
-        chosen.append(gaps.argmax())
-    return points[chosen[:-1]], float(gaps.max())

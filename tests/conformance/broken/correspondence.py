@@ -1,6 +1,7 @@
 import numpy as np
 
 from asmfw import Correspondence, Grid, Rings, Volume, isosurface, smooth_field
+from asmfw_plugins.correspondence.group_template import GroupTemplate
 from asmfw_plugins.correspondence.mdl_thodberg import MDLThodberg
 from asmfw_plugins.correspondence.registration_cssd import RegistrationCSSD
 from asmfw_plugins.correspondence.slice_landmarks import SliceLandmarks
@@ -143,6 +144,11 @@ class Jittered:
 
 @breaks("registration-cssd-1", "registration-cssd-2", "registration-cssd-3")
 class JitteredRegistration(Jittered, RegistrationCSSD):
+    pass
+
+
+@breaks("group-template-1", "group-template-2", "group-template-3")
+class JitteredTemplate(Jittered, GroupTemplate):
     pass
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from asmfw import io
 from asmfw.batch import vessel_files
 from asmfw.batch.job import Row
+from asmfw.batch.landmarks import Landmarking
 from asmfw.batch.measure_job import Measured, MeasureJob
 from asmfw.batch.segmented import is_segmented, segmented_cases
 from asmfw.batch.summaries import REPORT
@@ -25,7 +26,7 @@ from asmfw.parallel.executor import KILLED
 from asmfw.parallel.run import Observer, run_once
 
 MEASURES, CHANGES = "measures.csv", "changes.csv"
-_Found = Mapping[str, Mapping[str, Measured]]
+_Found = Mapping[str, dict[str, Measured]]
 """By id, and then by structure."""
 _Aligned = dict[tuple[str, str], dict[str, Visits]]
 """By the first visit's id and the structure, and then by the later visit's id."""
@@ -48,6 +49,10 @@ class Measurements:
     """A row for each structure at each visit after a subject's first."""
     profiles: Mapping[str, list[Row]] = field(default_factory=dict, repr=False)
     """For vessels, by id: a row for each section."""
+    landmarks: Sequence[Row] = ()
+    """A row for each case and named point."""
+    landmark_errors: Sequence[Row] = ()
+    """For each named point: how far it misses on the marked cases, carried from other subjects."""
 
 
 def measure_cohort(
@@ -58,6 +63,10 @@ def measure_cohort(
     value: str | int | None = None,
     vessel: bool = False,
     scans: Any = None,
+    model: Any = None,
+    landmarks: Any = None,
+    distances: Any = (),
+    angles: Any = (),
     overwrite: bool = False,
     workers: Any = None,
     progress: Observer | None = None,
@@ -80,6 +89,12 @@ def measure_cohort(
         Also trace each mask's centreline, and measure its sections.
     scans : path or sequence of Case, optional
         With the folder that `segment` wrote: the cohort that it was given, for the grey values.
+    model : path or Model, optional
+        Its correspondence carries the `landmarks` to every case.
+    landmarks : path or list of them, optional
+        Named points and regions on one or a few cases, as a table or as Slicer markups.
+    distances, angles : list or dict, optional
+        Further columns, as in ``["width=A,B"]`` or ``{"bend": ("A", "B", "C")}``.
     overwrite : bool
         Also replace files that were edited, or that another command wrote.
     workers : int or distributed.Client, optional
@@ -97,13 +112,18 @@ def measure_cohort(
     >>> round(asmfw.measure_cohort(visits, "measures").changes[0]["ejection_fraction_percent"], -1)
     30.0
     """
+    named = Landmarking.asked(model, landmarks, distances, angles)
     cases, wanted = _opened(cohort, structures, value, scans)
+    if named and wanted == [] and all(it.value is None for it in cases):
+        wanted = named.structures
     series = series_of(cases)
     job = MeasureJob(wanted, pictures=output is not None, vessel=vessel)
     # The folder that `segment` wrote has a report of its own.
     report = "measures.html" if is_segmented(output) else REPORT
     names, inputs = [MEASURES, CHANGES, report], cases.files()
     names += vessel_files.names_of(case.id for case in cases if vessel)
+    if named:
+        names, inputs = [*names, *named.names(cases)], [*inputs, *named.files]
     with (
         nullcontext()
         if output is None
@@ -121,9 +141,15 @@ def measure_cohort(
             lambda run: run.map("measuring", if_killed=lost)(job, cases), workers, progress
         )
         found = _by_structure(cases, each, wanted)
+        if named:
+            run_once(partial(named.add_to, found, cases, wanted), workers, progress)
         changed, aligned = _change_rows(cases, series, found)
         sections = {id: vessel_files.rows_of(it) for id, it in _profiles(found).items()}
         tables = Measurements(_measure_rows(cases, found), changed, sections)
+        if named:
+            tables = replace(tables, landmarks=named.rows(cases), landmark_errors=named.errors)
+            if folder is not None:
+                named.write(folder, cases)
         if folder is not None:
             _write(folder, report, tables, found, aligned)
     return tables

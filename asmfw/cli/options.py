@@ -43,6 +43,16 @@ Scheduler = Annotated[
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Also replace files that were edited, or are not its own.")
 ]
+Landmarks = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Named points and regions on a few cases: a table, or markups."),
+]
+Distances = Annotated[
+    list[str] | None, Option(metavar="NAME=A,B", help="Measure from one named point to another.")
+]
+Angles = Annotated[
+    list[str] | None, Option(metavar="NAME=A,B,C", help="Measure the angle at the point B.")
+]
 By = Annotated[
     str | None, Option(metavar="COLUMN", help="Test a covariate: two groups, or a number.")
 ]

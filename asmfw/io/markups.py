@@ -28,6 +28,7 @@ class Markup:
     """Slicer's type, such as ``Fiducial``, ``Curve`` or ``ClosedCurve``."""
     points: Array
     """(n, 3): the control points that have been placed, in LPS millimetres."""
+    labels: tuple[str, ...] = ()
 
 
 def to_lps(points: Array, system: str) -> Array:
@@ -80,12 +81,14 @@ def write_curves(path: Path, curves: Mapping[str, Array]) -> None:
 
 def _markup(entry: dict[str, Any], number: int) -> Markup:
     placed = [
-        point["position"]
+        point
         for point in entry.get("controlPoints", [])
         if point.get("positionStatus", "defined") == "defined"
     ]
     unit = entry.get("coordinateUnits", "mm")
     scale = millimetres_per(unit if isinstance(unit, str) else unit[0])
-    points = to_lps(coordinates(placed), entry.get("coordinateSystem", "LPS")) * scale
+    points = coordinates([point["position"] for point in placed])
+    points = to_lps(points, entry.get("coordinateSystem", "LPS")) * scale
     name = f"'{entry['name']}'" if entry.get("name") else str(number)
-    return Markup(name, entry.get("type", "Fiducial"), points)
+    labels = tuple(str(point.get("label") or "").strip() for point in placed)
+    return Markup(name, entry.get("type", "Fiducial"), points, labels)

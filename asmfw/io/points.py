@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from asmfw.arrays import Array
 from asmfw.errors import InputError
 from asmfw.io.markups import coordinates, read_markups, to_lps
 from asmfw.io.sources import Source, is_path, read_text, reading, suffix_of
-from asmfw.io.tables import plain_number, read_table
+from asmfw.io.tables import Table, plain_number, read_table
 
 _AXES = {"xyz": "LPS", "lps": "LPS", "ras": "RAS"}
 _UNPLACED = ("0", "0.0", "false", "no")
@@ -35,7 +36,7 @@ def read_points(source: Source) -> Array:
         if suffix_of(path).endswith(".json"):
             points = _from_markups(path)
         elif suffix_of(path) == ".fcsv":
-            points = _from_fcsv(path)
+            points = fcsv_points(path)[0]
         else:
             points = _from_table(path)
         if not len(points):
@@ -49,7 +50,8 @@ def _from_markups(path: Path) -> Array:
     return np.concatenate([np.empty((0, 3)), *drawn])
 
 
-def _from_fcsv(path: Path) -> Array:
+def fcsv_points(path: Path) -> tuple[Array, tuple[str, ...]]:
+    """The points, and their labels."""
     text = read_text(path)
     stated = re.search(r"^#\s*CoordinateSystem\s*=\s*(\w+)", text, re.MULTILINE)
     system = stated[1] if stated else "RAS"
@@ -61,28 +63,33 @@ def _from_fcsv(path: Path) -> Array:
     # Slicer 5 adds a point's status after the named columns. 2 is "defined".
     rows = [row for row in rows if row[1][14:15] not in (["0"], ["1"], ["3"])]
     points = [_point(*row, [1, 2, 3], plain_number) for row in rows]
-    return to_lps(coordinates(points), _FCSV_SYSTEMS.get(system, system))
+    labels = tuple("".join(cells[11:12]).strip() for _, cells in rows)
+    return to_lps(coordinates(points), _FCSV_SYSTEMS.get(system, system)), labels
 
 
 def _from_table(path: Path) -> Array:
-    table = read_table(path, lambda cells: _axes(cells) is not None)
-    if table is not None and (axes := _axes(table.header)):
-        (columns, system), rows = axes, table.rows
-        if "defined" in (names := [name.lower() for name in table.header]):
-            at = names.index("defined")  # Slicer lists points that were never placed, at zero.
-            rows = [row for row in rows if "".join(row[1][at : at + 1]).lower() not in _UNPLACED]
-    else:
+    table = read_table(path, lambda cells: axes_of(cells) is not None)
+    if table is None:
         table = read_table(path, lambda cells: len(cells) == 3 and all(map(plain_number, cells)))
         if table is None or table.header_line != 1:
             raise InputError("no row names the columns. Start with one that has x, y and z.")
-        columns, system, rows = [0, 1, 2], "LPS", [(1, table.header), *table.rows]
+        table = replace(table, header=["x", "y", "z"], rows=[(1, table.header), *table.rows])
+    return table_points(table)[1]
+
+
+def table_points(table: Table) -> tuple[list[tuple[int, list[str]]], Array]:
+    """The rows whose points were placed, and those points. The header names the axes."""
+    (columns, system), rows = axes_of(table.header) or ([], ""), table.rows
+    if "defined" in (names := [name.lower() for name in table.header]):
+        at = names.index("defined")  # Slicer lists points that were never placed, at zero.
+        rows = [row for row in rows if "".join(row[1][at : at + 1]).lower() not in _UNPLACED]
     for row in rows:
         if overflow := table.overflow(*row):
             raise InputError(overflow)
-    return to_lps(coordinates([_point(*row, columns, table.number) for row in rows]), system)
+    return rows, to_lps(coordinates([_point(*row, columns, table.number) for row in rows]), system)
 
 
-def _axes(header: list[str]) -> tuple[list[int], str] | None:
+def axes_of(header: list[str]) -> tuple[list[int], str] | None:
     names = [re.sub(r"[\s_]*[(\[]?mm[)\]]?$", "", cell.lower()) for cell in header]
     for letters, system in _AXES.items():
         if set(letters) <= set(names):

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from asmfw.cli import options
 from asmfw.cli.outcomes import summarise
-from asmfw.cli.terminal import progress_bars
+from asmfw.cli.terminal import print_table, progress_bars
 from asmfw.cli.workers import command_workers
 
 
@@ -27,6 +27,12 @@ def command(
         str | None,
         Option(metavar="COHORT", help="What `segment` was given, for grey values and pictures."),
     ] = None,
+    model: Annotated[
+        Path | None, Option("--model", metavar="MODEL", help="Carries --landmarks to every case.")
+    ] = None,
+    landmarks: options.Landmarks = None,
+    distance: options.Distances = None,
+    angle: options.Angles = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
@@ -42,9 +48,16 @@ def command(
             value=value,
             vessel=vessel,
             scans=scans,
+            model=model,
+            landmarks=landmarks,
+            distances=distance,
+            angles=angle,
             overwrite=overwrite,
             workers=pool,
             progress=progress,
         )
+    if tables.landmark_errors:
+        print("Carried from the other marked subjects, the points miss by:")
+        print_table(tables.landmark_errors)
     others = f"{CHANGES} and a report" if tables.changes else "a report"
     summarise(tables.measures, f"Wrote {output / MEASURES}, and {others} beside it.")

@@ -53,6 +53,10 @@ from .geometry.surface import Surface as Surface
 from .geometry.topology import Topology as Topology
 from .geometry.triangles import closest_points as closest_points
 from .geometry.triangles import projection as projection
+from .geometry.tubes.centreline import Centreline as Centreline
+from .geometry.tubes.curves import smoothed_line as smoothed_line
+from .geometry.tubes.curves import smoothed_wall as smoothed_wall
+from .geometry.tubes.matching import match_axes as match_axes
 from .geometry.tubes.outlines import area_and_centroid as area_and_centroid
 from .geometry.tubes.outlines import plane_frame as plane_frame
 from .geometry.tubes.outlines import ring_on as ring_on

@@ -28,12 +28,7 @@ class Surface(Topology):
 
     def hold(self, points: Array, landmarks: Array, targets: Array) -> Array:
         if len(landmarks):
-            from scipy.spatial.distance import cdist
-
-            moves = targets - points[landmarks]
-            widths = np.maximum(np.linalg.norm(moves, axis=1), 0.1 * self.radius(points))
-            shares = np.exp(-cdist(points, points[landmarks], "sqeuclidean") / (2 * widths**2))
-            points = points + shares @ moves / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+            points = dragged(points, landmarks, targets, self.radius(points))
         return super().hold(points, landmarks, targets)
 
     def reflected(self) -> Self:
@@ -79,3 +74,13 @@ class Surface(Topology):
             for _ in range(1 + attempt // 10):
                 offsets += 0.5 * (loose > 0)[:, None] * (self.neighbour_mean @ offsets - offsets)
         return base + offsets
+
+
+def dragged(points: Array, landmarks: Array, targets: Array, radius: float) -> Array:
+    """The points, as they follow the `landmarks` (n,) towards their `targets` (n, 3)."""
+    from scipy.spatial.distance import cdist
+
+    moves = targets - points[landmarks]
+    widths = np.maximum(np.linalg.norm(moves, axis=1), 0.1 * radius)
+    shares = np.exp(-cdist(points, points[landmarks], "sqeuclidean") / (2 * widths**2))
+    return points + shares @ moves / np.maximum(shares.sum(axis=1, keepdims=True), 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.geometry.tubes import curves
-from asmfw.geometry.tubes.matching import Axis, Match, match_axes
+from asmfw.geometry.tubes.matching import Match, match_axes
 from asmfw.geometry.tubes.vessel import Vessel
 
 _STRETCH = 0.04  # How much a vessel lengthens between visits, as a share.
@@ -79,7 +79,7 @@ class Visits:
 
     @classmethod
     def of(cls, first: Profile, later: Profile) -> "Visits":
-        before, after = (Axis(it.centres, it.radii) for it in (first, later))
+        before, after = ((it.centres, it.radii) for it in (first, later))
         return cls(first, later, match_axes(before, after, stretch=_STRETCH))
 
     @property

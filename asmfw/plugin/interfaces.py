@@ -52,6 +52,13 @@ class CorrespondenceMethod(Plugin):
         """Shapes for further labels, in correspondence with those that gave `state`."""
         raise NotImplementedError
 
+    def whole(self, labels: Sequence[Label], map: Map) -> Sequence[Shape] | None:
+        """Shapes that cover each label from end to end, if the landmarks cover only what all share.
+
+        Stages then learn from these, and results are like them.
+        """
+        return None
+
     def cleaning(self, label: Label) -> list[str]:
         """What a method that reads ``label.drawn()`` changes in it, in words for the user."""
         return []

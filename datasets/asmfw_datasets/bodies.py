@@ -42,6 +42,11 @@ class Body:
             half_axes[2] = slice_gap * round(half_axes[2] / slice_gap)  # It ends on two slices.
         return cls(form, half_axes, waves, np.eye(4))
 
+    def slender(self) -> "Body":
+        """Half as wide and less wavy, so that a tube's mask alone shows which way it runs."""
+        waves = self.waves * np.array([[0.6], [0.6], [0.3], [0.3], [0.5]])
+        return replace(self, half_axes=self.half_axes * (0.5, 0.5, 1), waves=waves)
+
     def transformed(self, affine: Array) -> "Body":
         return replace(self, pose=affine @ self.pose)
 

@@ -69,7 +69,9 @@ class Phantom:
 
 
 @cache
-def phantom(number: int, form: Form = "ball", look: Look = "plain") -> Phantom:
+def phantom(
+    number: int, form: Form = "ball", look: Look = "plain", slender: bool = False
+) -> Phantom:
     """A body about 32 x 25 x 44 mm. The number decides its shape, origin and voxel order.
 
     Parameters
@@ -83,6 +85,8 @@ def phantom(number: int, form: Form = "ball", look: Look = "plain") -> Phantom:
         noise, a core whose edge is stronger than the boundary, and two neighbours of the body's own
         grey. "wide": anywhere in a larger scan of 2 x 2 x 3 mm, with a darker decoy. "empty": that
         scan without the body.
+    slender
+        Half as wide. A slender tube also ends in the scan where its label does.
 
     Examples
     --------
@@ -100,11 +104,15 @@ def phantom(number: int, form: Form = "ball", look: Look = "plain") -> Phantom:
         offset[2] = spacing[2] * round(offset[2] / spacing[2])
     turn = rng.normal(0, 0.08, 3) * ((0, 0, 1) if form == "tube" else 1)
     body = Body.draw(form, rng, spacing[2]).transformed(rigid(turn, grid.centre + offset))
+    body = body.slender() if slender else body
 
     points = grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1))
     level = body.level(points)
     slope = np.sqrt(sum(it**2 for it in np.gradient(level, *spacing)))
     outside = level / np.maximum(slope, 1e-3)
+    if slender and form == "tube":
+        past = np.abs(points[..., 2] - body.pose[2, 3]) - body.half_axes[2] - spacing[2] / 2
+        outside = np.maximum(outside, past)
 
     def inside(distance: Array) -> Array:
         return np.clip(0.5 - distance / (2 * spacing[0]), 0, 1)
@@ -136,9 +144,10 @@ class Phantoms:
     form: Form
     landmarks: Shape
     """In a body's own coordinates."""
+    slender: bool = False
 
     def __call__(self, number: int, look: Look = "plain") -> Phantom:
-        case = phantom(number, self.form, look)
+        case = phantom(number, self.form, look, self.slender)
         points = case.body.place(self.landmarks.points)
         return replace(case, shape=self.landmarks.with_points(points))
 

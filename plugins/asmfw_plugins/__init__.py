@@ -10,14 +10,14 @@ import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from asmfw import ASMStage, Plugin, Rings, Surface, Topology, hookimpl
+from asmfw import ASMStage, Centreline, Plugin, Rings, Surface, Topology, hookimpl
 
 ASMFW_API = 1
 
 
 @hookimpl
 def asmfw_plugins() -> Iterator[type[Plugin] | type[Topology]]:
-    yield from (ASMStage, Surface, Rings)
+    yield from (ASMStage, Surface, Rings, Centreline)
     for found in pkgutil.walk_packages(__path__, f"{__name__}."):
         if "._" not in found.name:
             for _, member in inspect.getmembers(importlib.import_module(found.name)):

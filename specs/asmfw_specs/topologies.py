@@ -1,11 +1,14 @@
 """Phantoms whose landmarks are joined by a given topology, which may be anyone's."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from asmfw.arrays import unit
 from asmfw.errors import InputError
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.topology import Topology
+from asmfw.geometry.tubes.centreline import Centreline
 from asmfw.plugin.interfaces import CorrespondenceMethod
 from asmfw.plugin.registry import registry
 from asmfw_datasets.bodies import Form, own_landmarks
@@ -16,7 +19,7 @@ from asmfw_specs.trials.shapes import CorrespondenceTrial
 def plain_phantoms(topology: type[Topology]) -> Phantoms:
     """Of the form that suits it, but with the landmarks of a built-in topology."""
     form: Form = "ball" if topology.closed else "tube"
-    return Phantoms(form, own_landmarks(form))
+    return Phantoms(form, own_landmarks(form), slender=issubclass(topology, Centreline))
 
 
 def maker_of(topology: type[Topology]) -> CorrespondenceMethod | None:
@@ -38,15 +41,16 @@ def maker_of(topology: type[Topology]) -> CorrespondenceMethod | None:
 
 def phantoms_of(topology: type[Topology], maker: CorrespondenceMethod | None) -> Phantoms:
     plain = plain_phantoms(topology)
-    own = plain.landmarks if maker is None else _placed(maker, plain.form)
+    own = plain.landmarks if maker is None else _placed(maker, plain)
     if type(own.topology) is not topology:
         own = Shape(own.points, topology.from_arrays(own.topology.to_arrays()))
-    return Phantoms(plain.form, own)
+    return replace(plain, landmarks=own)
 
 
-def _placed(maker: CorrespondenceMethod, form: Form) -> Shape:
+def _placed(maker: CorrespondenceMethod, plain: Phantoms) -> Shape:
     """Its landmarks on one body, put exactly on the wall, so that they are true of every body."""
-    trial = CorrespondenceTrial.of(maker, Phantoms(form, own_landmarks(form)))
-    shape, across = trial.found.shapes[0], 3 if form == "ball" else 2
+    trial = CorrespondenceTrial.of(maker, plain)
+    (shape, *_) = maker.whole(trial.training[:1], trial.map) or trial.found.shapes
+    across = 3 if plain.form == "ball" else 2
     own = trial.training[0].body.own(shape.points)
     return shape.with_points(np.c_[unit(own[:, :across]), own[:, across:]])

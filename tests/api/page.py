@@ -32,11 +32,12 @@ GROUPS = {
         "What plugins take and give": """Label Map serial_map Correspondence Scene Example FitState
             Problem Constraints LabelledScan Fit CalibrationFit Verdict TrainingSet TrainingScan
             Prediction IGNORED""",
-        "Shapes": """Shape Surface Rings LinearModel align similarity transform principal_axes
-            closest_points projection""",
+        "Shapes": """Shape Surface Rings Centreline LinearModel align similarity transform
+            principal_axes closest_points projection""",
         "Meshing": """smooth_field isosurface even_surface remeshed relaxed snapped collapse_edges
             decimated pieces_of area_of spread_weights misfit tolerance_of""",
         "Outlines": "TubeEnds trace ring_on evenly_spaced area_and_centroid plane_frame name_slice",
+        "Vessels": "smoothed_line smoothed_wall match_axes",
         "Arrays and kernels": """Array Arrays frozen finite unit sample_frames random_appearance
             kernel compiled about""",
         "Checking a plugin": "conformance",

@@ -36,6 +36,17 @@ def smoothed_line(line: Array, scales: Array, weights: Array) -> Array:
     """Evenly spaced points (n, 3), without detail finer than `scales` (n,), counted in points.
 
     It is third differences that are penalised, so a bend keeps its radius, and its length.
+
+    Parameters
+    ----------
+    line, scales, weights : ndarray
+        A point counts by its weight (n,), from 0 to 1.
+
+    Examples
+    --------
+    >>> zigzag = np.c_[range(40), np.arange(40) % 2, np.zeros(40)]
+    >>> print(asmfw.smoothed_line(zigzag, np.full(40, 2.0), np.ones(40))[20].round(1))
+    [20.   0.5  0. ]
     """
     from scipy.sparse import diags_array
     from scipy.sparse.linalg import spsolve
@@ -57,7 +68,19 @@ def smoothed_line(line: Array, scales: Array, weights: Array) -> Array:
 
 
 def smoothed_wall(radii: Array, weights: Array, along: float, around: float) -> Array:
-    """Weighted radii (sections, rays), without detail finer than so many sections and rays."""
+    """Weighted radii (sections, rays), without detail finer than so many sections and rays.
+
+    Parameters
+    ----------
+    radii, weights : (sections, rays) ndarray
+    along, around : float
+
+    Examples
+    --------
+    >>> fluted = np.tile([4.0, 6.0], (10, 6))
+    >>> print(asmfw.smoothed_wall(fluted, np.ones((10, 12)), 2, 2)[0, :2].round(1))
+    [5. 5.]
+    """
     from scipy.linalg import solveh_banded
 
     count, rays = radii.shape

@@ -29,7 +29,7 @@ def measure(rings: Array) -> Diameters:
     centres = np.stack([np.interp(stations, range(len(rings)), x) for x in ring_centres.T], axis=1)
     # The centres of slanting cuts through a sac are off its axis, so cut again across the line.
     for _ in range(1 + _REFINEMENTS):
-        sections = _sections(rings, centres, _tangents(centres, radius), stations)
+        sections = sections_of(rings, centres, _tangents(centres, radius), stations)
         centres = area_and_centroid(sections)[1]
     return Diameters(centres, distance_along(centres), longest_chords(sections))
 
@@ -51,7 +51,7 @@ def _tangents(line: Array, scale: float) -> Array:
     return unit((weights * (along - middle[:, None])) @ line)
 
 
-def _sections(rings: Array, centres: Array, tangents: Array, stations: Array) -> Array:
+def sections_of(rings: Array, centres: Array, tangents: Array, stations: Array) -> Array:
     """Where each column of landmarks meets each plane: (stations, points, 3).
 
     Past its end rings, the tube is taken to run straight on.

@@ -12,15 +12,11 @@ _WIDTH_WEIGHT = 2.0  # A tenth more width counts like a turn of a fifth of a rad
 _GAIN = 0.35  # How much higher or lower all its bulges may be, as a share.
 _NOISE = 0.002  # The variance of directions and widths that two masks of one vessel show.
 _EVIDENCE = 8.0  # Half the number of independent stretches in a vessel.
-_TURN, _UNSHARED = 2.0, 1.5  # Priors: patients lie alike, and scans cover about the same.
+_UNSHARED = 1.5  # A prior: scans cover about the same.
 _LEAST_SHARED = 0.4  # Of the shorter.
 
 
-class Axis(NamedTuple):
-    centres: Array
-    """(n, 3)"""
-    radii: Array
-    """(n,)"""
+Axis = tuple[Array, Array]
 
 
 class Match(NamedTuple):
@@ -42,8 +38,29 @@ class Match(NamedTuple):
         return np.sort((np.array([0, second]) - self.shift) / self.scale).clip(0, first)
 
 
-def match_axes(first: Axis, second: Axis, *, stretch: float) -> Match:
-    """By their bends and widths. `stretch` is how much true lengths differ, as a share."""
+def match_axes(
+    first: Axis, second: Axis, *, stretch: float, turn: float = 0.5, same_ends: float = 0.0
+) -> Match:
+    """Which places along two vessels are the same, by their bends and widths.
+
+    Parameters
+    ----------
+    first, second : ((n, 3) ndarray, (n,) ndarray)
+        Each one's centres and radii.
+    stretch : float
+        How much true lengths differ, as a share.
+    turn : float
+        How much their poses differ, in radians.
+    same_ends : float
+        The log-odds in favour of each pair of ends being one place, as where a vessel forks.
+
+    Examples
+    --------
+    >>> line = np.outer(range(100), [0, 0, 1.0])
+    >>> radii = 5 + 4 * np.exp(-((line[:, 2] - 60) ** 2) / 50)
+    >>> round(asmfw.match_axes((line, radii), (line[20:], radii[20:]), stretch=0.01).shift)
+    -20
+    """
     (length, probes), (other, table) = _features(first, _PROBES), _features(second, _TABLE)
     along = np.linspace(-length / 2, length / 2, _PROBES)
     unrelated = (probes.var(axis=0).sum() + table.var(axis=0).sum()) / 2
@@ -69,8 +86,11 @@ def match_axes(first: Axis, second: Axis, *, stretch: float) -> Match:
         widths -= gain.clip(-_GAIN, _GAIN)[:, None] * bulges
         misfit = 2 - 2 * (turns * products).sum(axis=(1, 2)) + np.vecdot(weights, widths**2)
         total = _EVIDENCE * shares.max(axis=0) * np.log((misfit + _NOISE) / (unrelated + _NOISE))
-        total += _TURN * (3 - np.trace(turns, axis1=1, axis2=2)) - _UNSHARED * shares.sum(axis=0)
+        total += (3 - np.trace(turns, axis1=1, axis2=2)) / (2 * turn**2)
+        total -= _UNSHARED * shares.sum(axis=0)
         total += (np.log(np.abs(scales)) / stretch) ** 2 / 2
+        gaps = np.abs(np.sort(places[:, [0, -1]]) - [0, other]) / np.median(second[1])
+        total -= same_ends * np.exp(-(gaps**2) / 2).sum(axis=1)
         return np.where(shares.max(axis=0) < _LEAST_SHARED, np.inf, total), turns
 
     reach = (max(length, other) + 0.2 * min(length, other)) / 2
@@ -96,8 +116,9 @@ def _lattice(middle: float, scale: float, steps: Array, counts: tuple[int, int])
 
 def _features(axis: Axis, count: int) -> tuple[float, Array]:
     """Its length, and its direction and width (count, 4) at even steps."""
-    along = curves.distance_along(axis.centres)
-    places, half = np.linspace(0, along[-1], count), float(np.median(axis.radii)) / 2
-    behind, ahead = (curves.interpolated(places + it, along, axis.centres) for it in (-half, half))
-    widths = _WIDTH_WEIGHT * np.log(np.interp(places, along, axis.radii))
+    centres, radii = axis
+    along = curves.distance_along(centres)
+    places, half = np.linspace(0, along[-1], count), float(np.median(radii)) / 2
+    behind, ahead = (curves.interpolated(places + it, along, centres) for it in (-half, half))
+    widths = _WIDTH_WEIGHT * np.log(np.interp(places, along, radii))
     return float(along[-1]), np.c_[unit(ahead - behind), widths]

@@ -1,27 +1,26 @@
 """Landmarks on a stack of evenly spaced, parallel rings: a tube."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
-from asmfw.arrays import Array, Arrays, frozen, unit
+from asmfw.arrays import Array, unit
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.pose import similarity
 from asmfw.geometry.prompt import Prompt
-from asmfw.geometry.topology import Topology
 from asmfw.geometry.tubes import ring_pins
 from asmfw.geometry.tubes.diameters import Diameters, measure
 from asmfw.geometry.tubes.outlines import distances_to_polygons, plane_frame
+from asmfw.geometry.tubes.stack import RingStack
 from asmfw.geometry.volume import Volume
 
 _OVERHANG = 0.49  # In slices: the slice that an end ring lies in belongs to the tube.
 
 
 @dataclass(frozen=True, eq=False)
-class Rings(Topology):
+class Rings(RingStack):
     """`count` rings from first to last, each of `points` landmarks.
 
     Seen from the last ring, each runs anticlockwise, unless the shape is a mirror image. The
@@ -36,23 +35,7 @@ class Rings(Topology):
     """
 
     kind: ClassVar[str] = "rings"
-    closed: ClassVar[bool] = False
     free_axes: ClassVar[int] = 2
-    count: int
-    points: int
-    clockwise: bool = False
-
-    @cached_property
-    def faces(self) -> Array:  # type: ignore[override]
-        here = np.arange(self.count * self.points).reshape(self.count, self.points)
-        ahead = np.roll(here, 1 if self.clockwise else -1, axis=1)
-        lower = np.stack([here[:-1], ahead[:-1], ahead[1:]], axis=-1)
-        upper = np.stack([here[:-1], ahead[1:], here[1:]], axis=-1)
-        return frozen(np.concatenate([lower, upper]).reshape(-1, 3), np.int32)
-
-    def rings(self, points: Array) -> Array:
-        """The landmarks as (rings, points, 3)."""
-        return points.reshape(self.count, self.points, 3)
 
     def frame(self, points: Array) -> Array:
         """Rows: two axes in the rings' planes, and the normal towards the last ring."""
@@ -96,10 +79,6 @@ class Rings(Topology):
     def upright(self, points: Array) -> Array:
         return (points - points.mean(axis=0)) @ self.frame(points).T
 
-    def radius(self, points: Array) -> float:
-        spokes = self._spokes(points, np.ones(len(points)))
-        return float(np.linalg.norm(spokes) / np.sqrt(len(points)))
-
     def prompt(self, points: Array) -> Prompt:
         rings = self.rings(points)
         middle = rings[(self.count - 1) // 2 : self.count // 2 + 1]
@@ -107,9 +86,6 @@ class Rings(Topology):
 
     def pins(self, points: Array, constraints: Constraints) -> tuple[Array, Array]:
         return ring_pins.pins(self, points, constraints)
-
-    def joins(self, landmarks: int) -> bool:
-        return min(self.count, self.points) > 0 and self.count * self.points == landmarks
 
     @property
     def drawn(self) -> Array:
@@ -151,25 +127,6 @@ class Rings(Topology):
         between = (rows >= low - along) & (rows <= high - along)
         return Volume(np.asarray(mask.array) * between, mask.grid)
 
-    def reflected(self) -> Self:
-        return replace(self, clockwise=not self.clockwise)
-
-    def to_arrays(self) -> Arrays:
-        return {"layout": np.array([self.count, self.points, self.clockwise])}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        count, points, clockwise = map(int, arrays["layout"])
-        return cls(count, points, bool(clockwise))
-
-    def mesh(self, points: Array) -> tuple[Array, Array]:
-        here = np.arange(self.points)
-        ahead = np.roll(here, 1 if self.clockwise else -1)
-        last, centre = len(points) - self.points, np.full(self.points, len(points))
-        caps = [np.c_[ahead, here, centre], np.c_[last + here, last + ahead, centre + 1]]
-        centres = self.rings(points)[[0, -1]].mean(axis=1)
-        return np.concatenate([points, centres]), np.concatenate([self.faces, *caps])
-
     def solid(self, points: Array, grid: Grid) -> tuple[Array, Array]:
         overhang = self._overhang(points, grid)
         ends = points[: self.points] - overhang, points[-self.points :] + overhang
@@ -178,9 +135,3 @@ class Rings(Topology):
     def _overhang(self, points: Array, grid: Grid) -> Array:
         normal = self.frame(points)[2]
         return _OVERHANG * normal / np.abs(grid.inverse[:3, :3] @ normal).max()
-
-    def _spokes(self, points: Array, weights: Array) -> Array:
-        """Each landmark less its ring's weighted centre."""
-        rings, weights = self.rings(points), weights.reshape(self.count, 1, self.points)
-        totals = np.maximum(weights.sum(axis=2, keepdims=True), 1e-30)
-        return (rings - weights @ rings / totals).reshape(-1, 3)

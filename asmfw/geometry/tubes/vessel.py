@@ -7,7 +7,7 @@ import numpy as np
 
 from asmfw.arrays import Array, unit
 from asmfw.geometry.tubes import curves
-from asmfw.geometry.tubes.diameters import Diameters, longest_chords
+from asmfw.geometry.tubes.diameters import Diameters, longest_chords, sections_of
 from asmfw.geometry.tubes.outlines import area_and_centroid
 
 _STIFFNESS = 0.7  # In local radii: the centreline follows no finer detail.
@@ -35,6 +35,26 @@ class Vessel:
     """(2, 3): the outward normals of the planes in which it ends. By default it ends square."""
     notes: tuple[str, ...] = ()
     """What of its mask it leaves out, each as a clause."""
+
+    @classmethod
+    def through(cls, rings: Array, cuts: Array | None = None) -> "Vessel":
+        """With its wall through a stack of rings (rings, points, 3), which may slant."""
+        centres = area_and_centroid(rings)[1]
+        along = curves.distance_along(centres)
+        places = np.linspace(0, along[-1], 2 * len(rings) - 1)
+        stations = np.interp(places, along, np.arange(len(rings)))
+        radii = np.linalg.norm(rings - centres[:, None], axis=2).mean(axis=1, keepdims=True)
+        centres, radii = (curves.interpolated(places, along, it) for it in (centres, radii))
+        scales = _STIFFNESS * cls(centres, radii).calibres / places[1]
+        for _ in range(2):
+            line = curves.smoothed_line(centres, scales, np.ones(len(places)))
+            frames = curves.rotation_minimising_frames(line)
+            sections = sections_of(rings, line, frames[:, 2], stations)
+            centres = area_and_centroid(sections)[1]
+        spokes = (sections - line[:, None]) @ frames[:, :2].swapaxes(1, 2) @ [1, 1j]
+        angles = np.linspace(0, 2 * np.pi, 2 * rings.shape[1], endpoint=False)
+        radii = [np.interp(angles, np.angle(it), np.abs(it), period=2 * np.pi) for it in spokes]
+        return cls(line, np.array(radii), cuts)
 
     @cached_property
     def along(self) -> Array:

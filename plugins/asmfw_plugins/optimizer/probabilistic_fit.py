@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from asmfw import Array, FitState, LinearModel, Optimizer, Problem, Shape, transform
+from asmfw_plugins.optimizer._gaussians import gaussians
 
 _POSE_SPREAD = 0.3  # A weak prior on each change of pose: radians, or shares of the size.
 
@@ -32,7 +33,7 @@ class ProbabilisticFit(Optimizer):
     def iterate(self, problem: Problem, start: FitState) -> Iterator[FitState]:
         modes, shape = _modes_with_pose(problem.model), start.shape
         for _ in range(self.iterations):
-            offset, variance = self._gaussians(problem.score(shape, self.reach))
+            offset, variance = gaussians(problem.score(shape, self.reach))
             target = shape.displaced(problem.step * offset)
             precision = self.evidence / len(offset) / (problem.step**2 * variance)
             if len(clicks := problem.constraints.points):
@@ -41,14 +42,6 @@ class ProbabilisticFit(Optimizer):
             fitted = _posterior_mean(problem, modes, shape, target.points, precision)
             shape = problem.constraints.hold(fitted) if problem.constraints else fitted
             yield FitState(shape)
-
-    def _gaussians(self, scores: Array) -> tuple[Array, Array]:
-        """The mean and variance of each landmark's offset, in steps."""
-        offsets = np.arange(-self.reach, self.reach + 1.0)
-        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-        total, first, second = (weights @ offsets[:, None] ** np.arange(3)).T
-        mean = first / total
-        return mean, second / total - mean**2 + 0.1
 
 
 @lru_cache(maxsize=12)  # A recipe's stages, and their out-of-fold models.

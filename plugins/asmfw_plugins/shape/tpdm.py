@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 from pydantic import Field
 
-from asmfw import LinearModel, Rings, Shape, ShapeModel, principal_axes
+from asmfw import Centreline, LinearModel, Rings, Shape, ShapeModel, principal_axes
 from asmfw_plugins._references import DE_BRUIJNE
 
 
@@ -15,20 +15,22 @@ class TPDM(ShapeModel):
 
     name = "tpdm"
     reference = DE_BRUIJNE
-    topologies = ("rings",)
+    topologies = ("rings", "centreline")
 
     variance: float = Field(0.99, gt=0, le=1)
     """The share of its variance that each of the two models keeps."""
 
     def fit(self, aligned: Sequence[Shape]) -> LinearModel:
-        topology = cast(Rings, aligned[0].topology)
+        topology = cast(Rings | Centreline, aligned[0].topology)
         rings = np.array([topology.rings(shape.points) for shape in aligned])
         mean = rings.mean(axis=0)
-        changes = (rings - mean) / np.sqrt(max(len(rings) - 1, 1))
+        straight = np.array([topology.straightened(shape.points, mean) for shape in aligned])
+        changes, sections = (
+            (it - it.mean(axis=0)) / np.sqrt(max(len(it) - 1, 1)) for it in (rings, straight)
+        )
         # Repeating the axis over each ring before its PCA keeps both variances in mm².
-        axes = np.broadcast_to(changes.mean(axis=2, keepdims=True), changes.shape)
         weighted = []
-        for part in (changes - axes, axes):
+        for part in (sections, changes - sections):
             eigenvalues, phi = principal_axes(part.reshape(len(part), -1).T, self.variance)
             weighted.append(phi * np.sqrt(eigenvalues))
         return LinearModel.from_modes(Shape(mean.reshape(-1, 3), topology), np.hstack(weighted))

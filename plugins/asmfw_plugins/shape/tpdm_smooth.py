@@ -15,6 +15,7 @@ class TPDMSmooth(TPDM):
     """The tubular model, plus smooth deformations of a cylinder that no training shape showed."""
 
     name = "tpdm-smooth"
+    topologies = ("rings",)
 
     sigma: float = Field(4.0, gt=0)
     """The smoothing scale, in landmarks. A larger one favours slower waves."""

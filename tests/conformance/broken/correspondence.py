@@ -66,7 +66,7 @@ class CountsInTheMappedFunction(Altered):
         return Correspondence(tuple(it.with_points(it.points + 0.01 * len(seen)) for it in shapes))
 
 
-@breaks("C11", "slice-landmarks-2")
+@breaks("C11", "slice-landmarks-2", "centreline-landmarks-1")
 class Swollen(Altered):
     def alter(self, shape, label):
         return shape.displaced(np.full(len(shape.points), 0.8))

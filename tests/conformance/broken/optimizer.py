@@ -34,7 +34,7 @@ class LeansLeft(Nudged):
 
 
 @breaks("O8", "asm-search-2", "asm-search-3", "dp-weighted-lsq-4")
-@breaks("probabilistic-fit-1", "probabilistic-fit-4")
+@breaks("probabilistic-fit-1", "probabilistic-fit-4", "smooth-wall-1")
 class NeverMoves(ASMSearch):
     def iterate(self, problem, start):
         yield start

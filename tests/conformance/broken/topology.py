@@ -1,6 +1,6 @@
 import numpy as np
 
-from asmfw import Constraints, Prompt, Rings, Surface, Topology, unit
+from asmfw import Centreline, Constraints, Prompt, Rings, Surface, Topology, unit
 from tests.conformance.broken.common import breaks, common_faults
 
 
@@ -123,3 +123,9 @@ class HasPointedEnds(Rings):
         vertices, faces = super().mesh(points)
         vertices[-1] += vertices[-1] - vertices[-2]
         return vertices, faces
+
+
+@breaks("centreline-1")
+class GivesTheRadius(Centreline):
+    def measures(self, points):
+        return {"max_diameter_mm": self.radius(points)}

@@ -9,7 +9,7 @@ import asmfw
 from asmfw.geometry.overlap import union
 from asmfw.geometry.tubes.curves import rotation_minimising_frames
 from asmfw.geometry.tubes.lining import lies_round
-from asmfw.geometry.tubes.matching import Axis, match_axes
+from asmfw.geometry.tubes.matching import match_axes
 from asmfw_datasets.pipes import course, pipe, pipe_on
 
 
@@ -46,8 +46,8 @@ def test_frames_twist_round_a_helix_by_its_torsion():
 def test_a_piece_of_an_arch_is_matched_to_its_place(first, stop, turn, order):
     radii = np.linspace(15, 10, 801)
     piece = slice(first, stop)
-    other = Axis(course("U-shaped", turn=(turn, 0.1, 0))[piece][::order], radii[piece][::order])
-    found = match_axes(Axis(course("U-shaped"), radii), other, stretch=0.04)
+    other = (course("U-shaped", turn=(turn, 0.1, 0))[piece][::order], radii[piece][::order])
+    found = match_axes((course("U-shaped"), radii), other, stretch=0.04)
     assert found.shared(200, (stop - first - 1) / 4) == pytest.approx([first / 4, stop / 4], abs=2)
 
 

@@ -66,7 +66,7 @@ class Requirement(BaseModel):
         except (ImportError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"the check '{self.check}' cannot be called: {error}. "
-                "docs/conformance.md lists the checks and their arguments."
+                "The manual's page on conformance lists the checks and their arguments."
             ) from None
         return function
 

@@ -13,7 +13,7 @@ from asmfw.io.sources import Source
 
 
 def dice(result: Source, reference: Source) -> float:
-    """2 |A ∩ B| / (|A| + |B|), on the reference's lattice.
+    """``2 |A ∩ B| / (|A| + |B|)``, on the reference's lattice.
 
     Parameters
     ----------

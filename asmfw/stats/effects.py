@@ -53,7 +53,7 @@ class Effect:
     t: Array
     """(landmarks,): Student's t of `outward_mm`."""
     p_corrected: Array
-    """(landmarks,): how often the largest |t| anywhere was as large, among the permutations."""
+    """(landmarks,): how often the largest ``|t|`` anywhere was as large, among the permutations."""
 
     @property
     def significant_landmarks(self) -> int:
@@ -127,7 +127,7 @@ def effect_of(
     standard = outward / np.maximum(np.linalg.norm(outward, axis=0), 1e-6 * mean.radius)
 
     def statistics(designs: Array) -> Array:
-        """For the whole shape, the volume and the map. Each rises with the usual F or |t|."""
+        """For the whole shape, the volume and the map. Each rises with the usual F or ``|t|``."""
         whole = np.einsum("pc,pc->p", designs @ gram, designs)
         return np.c_[whole, np.abs(designs @ volumes), np.abs(designs @ standard).max(axis=1)]
 

@@ -9,14 +9,14 @@ import pytest
 
 import asmfw
 from asmfw.plugin.registry import registry
-from tests.api import page
+from docs.reference import DOCS
+from docs.reference import api as page
 
-INTRODUCTION, TABLES = page.written("api.md")
+INTRODUCTION = (DOCS / "api.md").read_text(encoding="utf-8")
 
 
 def test_it_lists_every_public_name_once():
     assert sorted(page.listed()) == sorted(page.expanded(" ".join(asmfw.__all__)))
-    assert page.generated() == TABLES, "Run `python -m tests.api.page`."
 
 
 def test_it_has_the_current_versions():

@@ -15,16 +15,17 @@ from asmfw.cli.app import main
 from asmfw.conformance import phantom
 from asmfw.conformance.spec import interface_spec
 from asmfw.plugin.registry import INTERFACES, registry
-from tests.conformance import pages
+from docs.reference import DOCS, requirements
 
-STALE = "Run `python -m tests.conformance.pages`."
-GUIDE = (pages.DOCS / "plugins.md").read_text(encoding="utf-8")
+GUIDE = (DOCS / "plugins.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"```(?:python|toml)\n# (\S+)\n(.*?)```", GUIDE, re.DOTALL))
-EXAMPLE = pages.DOCS.parent / "plugins/example/src/asmfw_example"
+EXAMPLE = DOCS.parent / "plugins/example/src/asmfw_example"
 
 
-def test_the_tables_are_those_of_the_specs():
-    assert pages.written("conformance.md")[1] == pages.conformance(), STALE
+def test_the_tables_hold_every_interfaces_requirements():
+    tables = requirements.markdown()
+    for name in INTERFACES:
+        assert all(f"\n| {it.id} | " in tables for it in interface_spec(name).requirements)
 
 
 @pytest.mark.parametrize("package", ["asmfw", "asmfw_plugins", "asmfw_specs", "asmfw_datasets"])

@@ -1,12 +1,10 @@
-"""The generated half of docs/api.md. Run this module to rewrite it."""
+"""The reference of the Python API, made from the docstrings. GROUPS lists each public name once."""
 
-import dataclasses
 import inspect
-import re
 from functools import reduce
 
 import asmfw
-from tests.conformance.pages import DOCS, MARK, summary, table, written
+from docs.reference.markup import autodoc
 
 GROUPS = {
     "For users": {
@@ -68,33 +66,16 @@ def listed():
     return [it for group in GROUPS.values() for names in group.values() for it in expanded(names)]
 
 
-def signature(name):
-    """Without annotations. What is only subclassed or caught has none."""
-    thing = named(name)
-    is_made = dataclasses.is_dataclass(thing) or "__init__" in getattr(thing, "__dict__", ())
-    is_abstract = inspect.isabstract(thing) or getattr(thing, "_is_protocol", False)
-    if name in VALUES or is_abstract or not (inspect.isfunction(thing) or is_made):
-        return name
-    if hasattr(thing, "model_rebuild"):  # Until its first use, a plugin has only **parameters.
-        thing.model_rebuild()
-    found = inspect.signature(thing)
-    parameters = [it.replace(annotation=it.empty) for it in found.parameters.values()]
-    text = str(found.replace(parameters=parameters, return_annotation=found.empty))
-    return name + re.sub(r"<factory>|<function .*? at 0x\w+>", "...", text)
+def entry(name):
+    if name in VALUES:
+        return f"\n```{{py:data}} asmfw.{name}\n{VALUES[name]}\n```\n"
+    return autodoc(f"asmfw.{name}", named(name))
 
 
-def generated():
+def markdown():
     text = ""
     for heading, group in GROUPS.items():
         text += f"\n## {heading}\n"
         for topic, names in group.items():
-            rows = [
-                [f"`{signature(it)}`", VALUES.get(it) or summary(named(it)).replace(":func:", "")]
-                for it in expanded(names)
-            ]
-            text += table(f"### {topic}", ["Name", "What it is"], rows)
+            text += f"\n### {topic}\n" + "".join(map(entry, expanded(names)))
     return text
-
-
-if __name__ == "__main__":
-    (DOCS / "api.md").write_text(written("api.md")[0] + MARK + generated(), encoding="utf-8")

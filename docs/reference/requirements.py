@@ -1,22 +1,13 @@
-"""The generated half of docs/conformance.md. Run this module to rewrite it."""
+"""The tables of requirements and checks, made from the specs."""
 
 import importlib
 import inspect
 import pkgutil
-from pathlib import Path
 
 from asmfw.conformance.spec import SPECS, interface_spec, read_spec
 from asmfw.plugin.registry import INTERFACES
 from asmfw_specs import checks
-
-DOCS = Path(__file__).parents[2] / "docs"
-MARK = "<!-- Generated from here on. -->\n"
-
-
-def table(heading, columns, rows):
-    lines = [columns, ["---"] * len(columns), *rows]
-    cells = ([cell.replace("|", "\\|") for cell in line] for line in lines)
-    return f"\n{heading}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in cells)
+from docs.reference.markup import table
 
 
 def summary(thing):
@@ -45,7 +36,7 @@ def requirements(heading, spec):
     return table(heading, ["Id", "Requirement", "Applies to", "Check", "Allowed"], rows)
 
 
-def conformance():
+def markdown():
     text = "\n## Interfaces\n"
     for name, interface in INTERFACES.items():
         text += requirements(f"### {interface.__name__}", interface_spec(name))
@@ -65,12 +56,3 @@ def conformance():
         "their own kind."
     )
     return text + table(heading, ["Check", "What it measures"], rows)
-
-
-def written(page):
-    return (DOCS / page).read_text(encoding="utf-8").split(MARK)
-
-
-if __name__ == "__main__":
-    page = "conformance.md"
-    (DOCS / page).write_text(written(page)[0] + MARK + conformance(), encoding="utf-8")

@@ -54,8 +54,24 @@ Angles = Annotated[
     list[str] | None, Option(metavar="NAME=A,B,C", help="Measure the angle at the point B.")
 ]
 By = Annotated[
-    str | None, Option(metavar="COLUMN", help="Test a covariate: two groups, or a number.")
+    list[str] | None, Option(metavar="COLUMN", help="Test a covariate: groups, or a number.")
 ]
+Adjust = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Allow for a covariate in the tests.")
+]
+Categorical = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Take this term's numbers as names of groups.")
+]
+AdjustSize = Annotated[
+    bool, Option("--adjust-size", help="Also allow for the change of shape that goes with size.")
+]
+Together = Annotated[
+    bool, Option("--together", help="Take all structures, or --structure A,B, as one shape.")
+]
+RemovePose = Annotated[
+    bool, Option("--remove-pose", help="With --together: ignore how they lie to each other.")
+]
+Permutations = Annotated[int, Option(metavar="N", min=1, max=10**6, help="For --by.")]
 Covariates = Annotated[
     Path | None, Option(metavar="FILE", help="A CSV of `id` and further columns for --by.")
 ]

@@ -39,6 +39,8 @@ class Chart:
     """Names for y = 0, -1, -2 and so on, in place of numbers."""
     marks: list[dict[str, Any]] = field(default_factory=list)
     legend: dict[str, str] = field(default_factory=dict)
+    numbers: list[list[Any]] = field(default_factory=list)
+    """A header and rows, for a reader to save as CSV."""
 
     def line(self, x: ArrayLike, y: ArrayLike, colour: str = COLOURS[0], width: float = 2) -> None:
         self._add("line", x, y, colour=colour, width=width)
@@ -55,7 +57,7 @@ class Chart:
         self._add("dots", x, y, tips, colour=colour)
 
     def names(self, x: ArrayLike, y: ArrayLike, names: Sequence[str]) -> None:
-        """Lettering beside points, placed so as not to collide."""
+        """Lettering beside points, clear of the dots and of each other."""
         self._add("names", x, y, names)
 
     def level(self, y: float, text: str = "", *, dashed: bool = False) -> None:
@@ -81,19 +83,22 @@ class Chart:
         x_ticks = _lettered(ticks(x_low, x_high, whole=self.whole_x))
         y_ticks = _lettered(ticks(y_low, y_high, whole=self.whole_y))
         y_ticks = [(-float(n), name) for n, name in enumerate(names)] or y_ticks
-        marks, taken = [], list[tuple[float, float, float]]()
-        for mark in sorted(self.marks, key=lambda it: it["kind"] == "names"):
-            points = (mark["points"] * scale + shift).round(1).tolist()
+        marks = [it | {"points": (it["points"] * scale + shift).round(1)} for it in self.marks]
+        marks.sort(key=lambda it: it["kind"] == "names")
+        dots, named = (
+            np.vstack([np.empty((0, 2)), *(it["points"] for it in marks if it["kind"] == kind)])
+            for kind in ("dots", "names")
+        )
+        places = _Places((left, top, right, bottom), dots, named)
+        for mark in marks:
+            mark["points"] = mark["points"].tolist()
             if mark["kind"] == "names":
-                mark = mark | {"texts": [_shortened(text) for text in mark["texts"]]}
-                points = [
-                    _free_place(x, y, _LETTER * len(text), (left, right), taken)
-                    for (x, y), text in zip(points, mark["texts"], strict=True)
-                ]
-            marks.append(mark | {"points": points})
-        crowd = sum(len(it["points"]) for it in marks if it["kind"] == "dots")
+                mark["texts"] = [_shortened(text) for text in mark["texts"]]
+                mark["places"] = list(map(places.take, mark["points"], mark["texts"]))
+        crowd = len(dots)
         return vars(self) | {
             "marks": marks,
+            "numbers": [list(map(_plain, row)) for row in self.numbers],
             "legend": legend,
             "frame": (left, top, right, bottom),
             "radius": 3.4 if crowd <= 100 else 2.6 if crowd <= 500 else 1.8,
@@ -154,18 +159,36 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def _free_place(
-    x: float, y: float, width: float, span: tuple[int, int], taken: list[tuple[float, float, float]]
-) -> tuple[float, float]:
-    """The middle of a name beside (x, y), inside `span` and clear of those `taken`."""
-    sides = [it for it in (x + 6 + width / 2, x - 6 - width / 2) if span[0] < it - width / 2]
-    sides = [it for it in sides if it + width / 2 < span[1]] or [sum(span) / 2]
-    places = [(side, y + drop) for drop in (0, -12, 12, -24, 24) for side in sides]
-    free = (
-        (a, b)
-        for a, b in places
-        if all(abs(a - c) > (width + other) / 2 or abs(b - d) >= 12 for c, d, other in taken)
-    )
-    a, b = next(free, places[0])
-    taken.append((a, b, width))
-    return round(a, 1), round(b, 1)
+def _plain(cell: Any) -> str | float | None:
+    return cell if isinstance(cell, str) else float(cell) if np.isfinite(cell) else None
+
+
+@dataclass
+class _Places:
+    """Finds room for names: above all off the named dots and each other, then off other dots."""
+
+    frame: tuple[float, float, float, float]
+    dots: Array
+    named: Array
+    taken: list[tuple[float, float, float]] = field(default_factory=list)
+
+    def take(self, dot: Sequence[float], text: str) -> tuple[float, float, float]:
+        """The middle of the name, and the x of its end that a line from the dot leads to."""
+        (left, top, right, bottom), half = self.frame, _LETTER * len(text) / 2
+        across = np.array([half + 9, -half - 9, half + 30, -half - 30, 0])
+        x, y = (
+            it.ravel() for it in np.meshgrid(dot[0] + across, dot[1] + 7.0 * np.arange(-16, 17))
+        )
+        x, y = x.clip(left + half + 2, right - half), y.clip(top + 6, bottom - 8)
+        ends = np.clip(dot[0], x - half, x + half)
+
+        def covered(points: Array, reach: Any, height: float) -> Array:
+            near = np.abs(x[:, None] - points[:, 0]) < half + reach
+            return (near & (np.abs(y[:, None] - points[:, 1]) < height)).sum(axis=1)
+
+        taken = np.reshape(self.taken, (-1, 3))
+        costs = 1e4 * (covered(self.named, 8, 13) + covered(taken, taken[:, 2] + 3, 13))
+        costs += 25 * covered(self.dots, 4, 10) + np.hypot(ends - dot[0], 1.2 * (y - dot[1]))
+        best = costs.argmin()
+        self.taken.append((x[best], y[best], half))
+        return round(float(x[best]), 1), round(float(y[best]), 1), round(float(ends[best]), 1)

@@ -14,9 +14,11 @@ from asmfw.parallel.blas import one_blas_thread
 from asmfw.report.charts import COLOURS, GREY, Chart, colour
 from asmfw.report.overview import model_facts
 from asmfw.report.page import write_page
-from asmfw.report.scenes import scene_data
+from asmfw.report.scenes import scene_data, study_data
+from asmfw.report.study import study_parts
 from asmfw.report.wording import number
-from asmfw.stats.covariates import Covariate, read_covariate
+from asmfw.stats.inquiry import Answer, Question
+from asmfw.stats.regression import Regression
 
 _MOST_NAMED = 8
 _FEWEST_RANKED = 5
@@ -32,17 +34,32 @@ def write_model_report(
     path: str | PathLike[str],
     model: Model,
     *,
-    by: str | None = None,
+    by: str | Sequence[str] | None = None,
+    adjust: str | Sequence[str] = (),
     keep_size: bool = False,
     random_state: int = 0,
+    **options: Any,
 ) -> None:
-    """Write one HTML file. `by` names a covariate whose effect is tested and painted.
+    """Write one HTML file. `by` names covariates whose effects are tested and painted.
+
+    Parameters
+    ----------
+    **options
+        `categorical`, `size` and `permutations` as for `stats.regress`, and `landmarks`,
+        `distances` and `angles` as for `measure_cohort`.
 
     Examples
     --------
     >>> asmfw.write_model_report("model.html", model)
     """
     expect(model, Model)
+    options = {"size": "keep" if keep_size and by else "remove", **options}
+    with one_blas_thread():
+        write_answer(path, Question(by, adjust, random_state=random_state, **options).put_to(model))
+
+
+def write_answer(path: str | PathLike[str], answer: Answer) -> None:
+    model, random_state = answer.model, answer.question.random_state
     left_out: list[str] = []
 
     def if_possible(statistic: Callable[..., Any], **options: Any) -> Any:
@@ -53,10 +70,6 @@ def write_model_report(
             return None
 
     with one_blas_thread():
-        effect = covariate = None
-        if by is not None:
-            effect = stats.effect_of(model, by, keep_size=keep_size, random_state=random_state)
-            covariate = read_covariate(model.training, by)
         curves = [
             ("Compactness", "Variance held (%)", stats.compactness(model), 100),
             (
@@ -73,21 +86,22 @@ def write_model_report(
             ),
         ]
         ranked = if_possible(stats.outliers) or []
-        scatters = _scatters(model, ranked, covariate) if model.training else []
+        scatters = _scatters(model, ranked, answer.found) if model.training else []
     flagged = sum(outlier.flagged for outlier in ranked)
     write_page(
         path,
         "model.html",
         model=model,
         facts=model_facts(model),
-        scene=scene_data(model, effect),
+        scene=scene_data(model) | study_data(answer, ranked[:1]),
         curves=[_curve(*it) for it in curves if it[2] is not None and len(it[2].modes)],
         left_out=left_out,
         scatters=scatters,
         flagged=flagged,
         ranked=ranked[: max(flagged, _FEWEST_RANKED)],
-        effect=effect,
-        significant=effect and effect.significant_landmarks,
+        answer=answer,
+        study=study_parts(answer),
+        mirrored={case.id for case in model.training if case.mirror},
         cleaned=[case for case in model.training if case.cleaning],
     )
 
@@ -101,11 +115,13 @@ def _curve(title: str, label: str, curve: stats.Curve, factor: float) -> Chart:
         tips = [f"{n} modes: {number(it)}" for n, it in zip(curve.modes, values, strict=True)]
         chart.dots(curve.modes, values, tips=tips)
     chart.include([0], [0])
+    rows = zip(curve.modes, values, factor * curve.low, factor * curve.high, strict=True)
+    chart.numbers = [["Modes", label, "Lower 95% limit", "Upper 95% limit"], *map(list, rows)]
     return chart
 
 
 def _scatters(
-    model: Model, ranked: Sequence[stats.Outlier], covariate: Covariate | None
+    model: Model, ranked: Sequence[stats.Outlier], found: Regression | None
 ) -> list[Chart]:
     ids = [case.id for case in model.training]
     scores, variances = stats.scores(model).T, model.shape_model.variances
@@ -128,7 +144,7 @@ def _scatters(
         )
     flagged = [outlier for outlier in ranked[:_MOST_NAMED] if outlier.flagged]
     named = [ids.index(outlier.id) for outlier in flagged or ranked[:1]]
-    groups = _groups(len(ids), covariate)
+    groups = _groups(len(ids), found)
     charts = []
     for title, (x_label, x), (y_label, y) in plots:
         chart = Chart(title, x_label, y_label, height=330)
@@ -136,18 +152,22 @@ def _scatters(
             chart.dots(x[rows], y[rows], shade, [ids[row] for row in rows])
             chart.legend |= {name: shade} if name and len(rows) else {}
         chart.names(x[named], y[named], [ids[row] for row in named])
+        group_of = {row: name for name, _, rows in groups for row in rows}
+        chart.numbers = [["id", x_label, y_label, "group"]]
+        chart.numbers += [[id, x[row], y[row], group_of[row]] for row, id in enumerate(ids)]
         charts.append(chart)
     return charts
 
 
-def _groups(count: int, covariate: Covariate | None) -> list[tuple[str, str, Array]]:
-    """Name, colour and rows. A number is split at its median."""
-    if covariate is None:
+def _groups(count: int, found: Regression | None) -> list[tuple[str, str, Array]]:
+    """Name, colour and rows, by the first term. A number is split at its median."""
+    if found is None:
         return [("", COLOURS[0], np.arange(count))]
-    split = 0.5 if covariate.groups else float(np.median(covariate.values))
-    names = covariate.groups or [f"{covariate.name} {sign} {split:g}" for sign in "≤>"]
-    upper = covariate.values > split
+    term, rows = found.design.tested[0], found.design.rows
+    split = float(np.median(term.values))
+    names = term.groups or [f"{term.name} {sign} {split:g}" for sign in "≤>"]
+    numbers = term.values if term.groups else term.values > split
     return [
-        *((name, colour(n), covariate.rows[upper == n]) for n, name in enumerate(names)),
-        ("no value", GREY, np.setdiff1d(np.arange(count), covariate.rows)),
+        *((name, colour(n), rows[numbers == n]) for n, name in enumerate(names)),
+        ("left out", GREY, np.setdiff1d(np.arange(count), rows)),
     ]

@@ -6,9 +6,15 @@ from .curves import generalisation as generalisation
 from .curves import specificity as specificity
 from .distances import surface_distance as surface_distance
 from .effects import Effect as Effect
-from .effects import effect_of as effect_of
+from .effects import Estimate as Estimate
+from .joining import joined as joined
 from .per_case import case_table as case_table
 from .per_case import scores as scores
+from .prediction import Predictability as Predictability
+from .prediction import predictability as predictability
 from .ranking import Outlier as Outlier
 from .ranking import outliers as outliers
+from .regression import Regression as Regression
+from .regression import effect_of as effect_of
+from .regression import regress as regress
 from .sampling import sample as sample

@@ -15,6 +15,9 @@ from asmfw.model.contents import TrainingShape
 from asmfw.model.model import Model
 from asmfw.stats.training import training_cases
 
+LOG_SIZE = "log_size"
+"""A column that every model has: the logarithm of the landmarks' RMS distance from their centre."""
+_MOST_GROUPS = 50
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?", "."}
 # A manifest may serve as the table. Its paths, above all, must not enter a model.
 _NOT_COVARIATES = {"", *(it.name for it in fields(Case)), "seed_x", "seed_y", "seed_z"}
@@ -23,12 +26,17 @@ _NOT_COVARIATES = {"", *(it.name for it in fields(Case)), "seed_x", "seed_y", "s
 @dataclass(frozen=True, eq=False)
 class Covariate:
     name: str
-    rows: Array
-    """The training cases that have a value."""
     values: Array
-    """For each of `rows`: its number, or 0 or 1 for its group."""
-    groups: tuple[str, ...]
-    """The two groups' names. Empty for a number."""
+    """For each case: its number, or the number of its group, from 0."""
+    groups: tuple[str, ...] = ()
+    """The groups' names. Empty for a number."""
+
+    @property
+    def columns(self) -> Array:
+        """(cases, columns): the number, or an indicator for each group after the first."""
+        if not self.groups:
+            return self.values[:, None]
+        return np.eye(len(self.groups))[self.values, 1:]
 
 
 def with_covariates(model: Model, table: PathLike | Mapping[str, Mapping[str, object]]) -> Model:
@@ -70,50 +78,51 @@ def _read_rows(path: PathLike) -> dict[str, dict[str, str]]:
         return rows
 
 
-def read_covariate(cases: Sequence[TrainingShape], column: str) -> Covariate:
-    """Two distinct values are groups, and more must be numbers. Letter case is ignored."""
-    tables = [{"mirror": str(case.mirror).lower(), **case.covariates} for case in cases]
+def read_column(cases: Sequence[TrainingShape], column: str) -> tuple[str, list[str]]:
+    """The column's own spelling, and each case's cell. A missing value is an empty one."""
+    expect(column, str, "Name a covariate.")
+    tables = [
+        {"mirror": str(it.mirror).lower(), LOG_SIZE: str(np.log(it.shape.radius)), **it.covariates}
+        for it in cases
+    ]
     known = list(dict.fromkeys(name for table in tables for name in table))
     matches = [name for name in known if name.casefold() == column.strip().casefold()]
     if not matches:
         hint = suggestion(column, known)
-        if known == ["mirror"]:
+        if known == ["mirror", LOG_SIZE]:
             hint = "Put the model's .cases.csv beside it, or give the covariates in a table."
         raise InputError(f"the training cases have no '{column}'. {hint}")
     name = column if column in matches else matches[0]
-    cells = {row: table.get(name, "").strip() for row, table in enumerate(tables)}
-    cells = {row: text for row, text in cells.items() if text.casefold() not in _MISSING}
-    keys = {row: _key(text) for row, text in cells.items()}
-    levels = sorted(set(keys.values()), key=lambda key: (isinstance(key, str), key))
-    members = [[row for row in keys if keys[row] == level] for level in levels[:7]]
-    names = tuple(cells[rows[0]] for rows in members)
+    cells = (table.get(name, "").strip() for table in tables)
+    return name, ["" if text.casefold() in _MISSING else text for text in cells]
+
+
+def covariate_of(
+    name: str, cells: Sequence[str], ids: Sequence[str], *, categorical: bool = False
+) -> Covariate:
+    """Words, or two distinct numbers, are groups. Letter case is ignored."""
+    keys = list(map(_key, cells))
+    levels = sorted(set(keys), key=lambda key: (isinstance(key, str), key))
     if len(levels) < 2:
-        held = f"is '{names[0]}' wherever it is filled in" if names else "is empty"
-        raise InputError(f"'{name}' {held}. Choose a column with two groups, or with numbers.")
-    if len(levels) == 2:
-        for group, rows in zip(names, members, strict=True):
-            if len({cases[row].subject for row in rows}) < 2:
-                raise InputError(
-                    f"case {cases[rows[0]].id}: its subject is the only one whose '{name}' is "
-                    f"'{group}'. A group needs two or more: correct the value, or add cases."
-                )
-        values = [float(key == levels[1]) for key in keys.values()]
-        return Covariate(name, np.array(list(keys)), np.array(values), names)
-    words = [row for row, key in keys.items() if isinstance(key, str)]
-    if len(words) > len(keys) / 2:
-        listed = ", ".join(names[:6]) + (", ..." if len(levels) > 6 else "")
         raise InputError(
-            f"'{name}' has {len(levels)} groups ({listed}), and two can be compared. Empty the "
-            "cells of the others, or merge them."
+            f"'{name}' is '{cells[0]}' wherever it is filled in. Choose a column with groups, or "
+            "with numbers."
         )
+    words = [row for row, key in enumerate(keys) if isinstance(key, str)]
+    if categorical or len(levels) == 2 or len(words) > len(keys) / 2:
+        if len(levels) > _MOST_GROUPS:
+            raise InputError(
+                f"'{name}' has {len(levels)} groups, and {_MOST_GROUPS} can be compared. Merge "
+                "some, or write numbers without their units."
+            )
+        names = tuple(cells[keys.index(level)] for level in levels)
+        return Covariate(name, np.array(list(map(levels.index, keys))), names)
     if words:
         raise InputError(
-            f"case {cases[words[0]].id}: its '{name}' is '{cells[words[0]]}', where others have "
-            "numbers. Correct the cell, or empty it."
+            f"case {ids[words[0]]}: its '{name}' is '{cells[words[0]]}', where others have "
+            "numbers. Correct the cell, empty it, or name the column as categorical."
         )
-    if len({cases[row].subject for row in keys}) < 3:
-        raise InputError(f"fewer than three subjects have a '{name}'. Fill in more, or add cases.")
-    return Covariate(name, np.array(list(keys)), np.array(list(keys.values())), ())
+    return Covariate(name, np.array(keys))
 
 
 def _key(text: str) -> float | str:

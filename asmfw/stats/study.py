@@ -15,10 +15,21 @@ from asmfw.model.model import Model
 from asmfw.stats.curves import compactness, generalisation, specificity
 from asmfw.stats.distances import distances_to
 from asmfw.stats.effects import Effect
+from asmfw.stats.inquiry import Answer
 from asmfw.stats.per_case import case_table
 from asmfw.stats.ranking import outliers
 
 Rows: TypeAlias = list[dict[str, Any]]
+
+TEST_FILES = (
+    *("tests.csv", "variance.csv", "measure_effects.csv", "named_measures.csv", "methods.txt"),
+    *("effect.csv", "effect_landmarks.csv", "effect.ply", "effect.vtk"),
+    *("prediction.csv", "prediction_cases.csv"),
+)
+_PRINTED = {
+    "tests.csv": ("term", "p", "p_map", "p_relief", "explained", "compared", "subjects", "size"),
+    "effect.csv": ("column", "effect", "significant_landmarks", "peak_mm", "significant_in_relief"),
+}
 
 
 @dataclass
@@ -26,6 +37,7 @@ class Study:
     tables: dict[str, Rows] = field(default_factory=dict)
     meshes: dict[str, tuple[Shape, dict[str, Array]]] = field(default_factory=dict)
     """Each with the values to paint on its landmarks."""
+    texts: dict[str, str] = field(default_factory=dict)
     headlines: list[Rows] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -54,19 +66,29 @@ class Study:
         self.tables["curves.csv"] = [curves[n] for n in sorted(curves)]
         self.meshes["mean.ply"] = model.shape_model.mean, {}
 
-    def add_effect(self, effect: Effect) -> None:
-        maps = {"outward_mm": effect.outward_mm, "t": effect.t, "p_corrected": effect.p_corrected}
-        columns = dict(zip("xyz", effect.mean.points.T, strict=True)) | maps
-        self.tables["effect.csv"] = [effect.summary()]
-        self.tables["effect_landmarks.csv"] = [
-            {"landmark": n} | {name: values[n] for name, values in columns.items()}
-            for n in range(len(effect.t))
-        ]
-        # Slicer shows the point data of VTK files only.
-        self.meshes["effect.vtk"] = self.meshes["effect.ply"] = effect.mean, maps
-        self.headlines.append([{"test": key, "": it} for key, it in effect.summary().items()])
-        if effect.left_out:
-            self.notes.append(f"Left out, having no {effect.column}: {', '.join(effect.left_out)}.")
+    def add_answer(self, answer: Answer) -> None:
+        if answer.named and answer.named.values:
+            self.tables["named_measures.csv"] = [
+                {"id": case.id} | {name: it[n] for name, it in answer.named.values.items()}
+                for n, case in enumerate(answer.model.training)
+            ]
+        if answer.found is None:
+            return
+        tests, effects = answer.found.table(), answer.found.effects
+        self.tables |= {"tests.csv": tests, "variance.csv": answer.variance_rows()}
+        self.tables["measure_effects.csv"] = answer.measure_rows()
+        self.tables["effect.csv"] = [it.summary() | {"size": tests[0]["size"]} for it in effects]
+        self._add_maps(effects)
+        self.texts["methods.txt"] = answer.methods()
+        for name, shown in _PRINTED.items():
+            self.headlines.append([{key: it[key] for key in shown} for it in self.tables[name]])
+        self.headlines.append(self.tables["measure_effects.csv"])
+        if answer.predicted and answer.predicted.summary:
+            self.tables["prediction.csv"] = answer.predicted.summary
+            self.tables["prediction_cases.csv"] = answer.predicted.cases
+        else:
+            self.notes.append("Predicting a column from shape needs six or more subjects.")
+        self.notes += answer.notes()
 
     def add_completion(self, posterior: LinearModel, points: Array) -> None:
         shape = posterior.mean
@@ -81,18 +103,38 @@ class Study:
         self.meshes |= {f"samples/{n:04d}.ply": (shape, {}) for n, shape in enumerate(shapes, 1)}
 
     def contents(self) -> str:
-        names = ("".join(name.partition("/")[:2]) for name in (*self.tables, *self.meshes))
+        names = (
+            "".join(name.partition("/")[:2]) for name in (*self.tables, *self.meshes, *self.texts)
+        )
         return ", ".join(dict.fromkeys(names))
 
     def save(self, folder: Path) -> None:
         for name, rows in self.tables.items():
             io.write_table(folder / name, rows)
+        for name, text in self.texts.items():
+            (folder / name).write_text(f"{text}\n", encoding="utf-8")
         for name, (shape, maps) in self.meshes.items():
             vertices, faces = shape.mesh
             # The centres of a tube's lids are no landmarks, and have no values.
             extra = np.full(len(vertices) - len(shape.points), np.nan)
             painted = {key: np.r_[values, extra] for key, values in maps.items()}
             io.write_mesh(folder / name, vertices, faces, painted)
+
+    def _add_maps(self, effects: Sequence[Effect]) -> None:
+        """On the mesh, the maps of the second row of effect.csv end in _2, and so on."""
+        rows, painted, mean = [], dict[str, Array](), effects[0].mean
+        for number, effect in enumerate(effects, 1):
+            columns = dict(zip("xyz", mean.points.T, strict=True)) | effect.maps()
+            rows += [
+                {"landmark": n}
+                | {name: values[n] for name, values in columns.items()}
+                | {"column": effect.column, "effect": effect.name}
+                for n in range(len(mean.points))
+            ]
+            painted |= {key + f"_{number}" * (number > 1): it for key, it in effect.maps().items()}
+        self.tables["effect_landmarks.csv"] = rows
+        # Slicer shows the point data of VTK files only.
+        self.meshes["effect.vtk"] = self.meshes["effect.ply"] = mean, painted
 
     def _add_outliers(self, model: Model) -> None:
         ranked = self.tables["outliers.csv"] = list(map(asdict, outliers(model)))

@@ -27,6 +27,21 @@ def subjects_of(cases: Sequence[TrainingShape]) -> Array:
     return np.unique([case.subject for case in cases], return_inverse=True)[1]
 
 
+def aligned_points(model: Model, *, keep_size: bool) -> Array:
+    """(cases, landmarks, 3), in the model's frame."""
+    aligned, poses = model.alignment
+    points = np.array([shape.points for shape in aligned])
+    if keep_size:
+        free = aligned[0].topology.free_axes
+        points[..., :free] *= np.linalg.norm(poses[:, :3, :free], axis=1)[:, None]
+    return points
+
+
+def spanned(rows: Array) -> Array:
+    """The same rows, turned so that they need no more columns than there are rows."""
+    return np.transpose(np.linalg.qr(rows.T, mode="r"))
+
+
 def held_out_folds(model: Model, purpose: str, most: int, random_state: int) -> list[Array]:
     """For each of at most `most` folds of subjects, which cases (cases,) it leaves out."""
     subjects = subjects_of(training_cases(model, purpose))

@@ -1,4 +1,5 @@
 import base64
+import csv
 import io
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.report import scenes
+from asmfw.report.charts import Chart
 from asmfw.report.model import write_model_report
 from asmfw_datasets.known_correspondence import sphere
 from tests.cli.running import contents
@@ -179,3 +181,79 @@ def test_a_mistake_gets_a_message_and_writes_nothing(saved, capsys, output, opti
         main(["report", str(saved), *options, "-o", str(saved.with_name(output))])
     assert message in capsys.readouterr().err
     assert contents(saved.parent) == before
+
+
+def saved_rows(page, selector):
+    with page.expect_download() as saving:
+        page.click(selector)
+    return list(csv.DictReader(saving.value.path().read_text("utf-8-sig").splitlines()))
+
+
+def test_a_study_shows_adjusted_means_a_slider_and_named_points(report, visit, tmp_path):
+    directions, surface = sphere(300)
+    group, age = np.arange(12) % 2, np.array([20, 40, 30, 60, 25, 55, 45, 80, 35, 50, 50, 70])
+    sizes = np.c_[20 + 4 * group, 10 + np.sin(age) / 9, 20 + age / 2]
+    model = model_of(
+        [Shape(directions * it, surface) for it in sizes],
+        ids=list("abcdefghijkl"),
+        covariates=lambda n: {"group": ["=a", "b"][group[n]], "age": str(age[n])},
+    )
+    marks = tmp_path / "marks.csv"
+    marks.write_text("id,name,x,y,z\na,<img src=x>,0,0,30\na,foot,0,0,-30\n")
+    options = {"landmarks": marks, "distances": "length=<img src=x>,foot", "permutations": 99}
+    page = visit(report(model, by=["group", "age"], keep_size=True, **options))
+    assert "Size is kept" in page.inner_text("#tests") and page.locator("img").count() == 0
+    assert page.locator(".named li").all_text_contents() == ["<img src=x>", "foot"]
+
+    def spans(canvas, axis):
+        found = {}
+        for row in saved_rows(page, f"[data-numbers={canvas}]"):
+            found.setdefault(row["shape"], []).append(float(row[axis]))
+        return {name: np.ptp(it) for name, it in found.items()}
+
+    # The second group is older, and so longer, but not once age is allowed for.
+    assert spans("means", "x") == pytest.approx({"'=a": 40, "b": 48}, rel=0.02)
+    assert np.ptp(list(spans("means", "z").values())) < 0.1
+    before = pixels(page, "#means-2")
+    page.fill("#value-2", "70")
+    assert spans("means-2", "z")["age = 70"] == pytest.approx(110, rel=0.02)
+    page.locator("#means-2").press("ArrowLeft")
+    assert (pixels(page, "#means-2") != before).any()
+    page.click("#reset")
+    np.testing.assert_array_equal(pixels(page, "#means-2"), before)
+    foot = saved_rows(page, "[data-numbers=named]")[-1]
+    assert float(foot["z"]) == pytest.approx(-sizes[:, 2].mean(), rel=0.03)
+    charted = saved_rows(page, "figure:has-text('length (mm) by age') .numbers")
+    assert [float(it["length (mm)"]) for it in charted] == pytest.approx(40 + age, rel=0.02)
+
+
+def test_the_most_unusual_case_is_shown_and_a_mirrored_one_is_explained(report, visit):
+    shapes = organs(12, bulge=lambda n: 15.0 * (n == 5))
+    model = model_of(shapes, ids=list("abcdefghijkl"))
+    odd = replace(model.training[5], shape=shapes[5].mirrored(), mirror=True)
+    page = visit(report(replace(model, training=(*model.training[:5], odd, *model.training[6:]))))
+    assert "1 of 12 cases are marked mirror" in page.inner_text("#sides")
+
+    def peak():
+        rows = [it for it in saved_rows(page, "[data-numbers=case]") if it["shape"][0] != "M"]
+        top = max(rows, key=lambda it: float(it["Outward from the mean (mm)"]))
+        return top["shape"], float(top["x"])
+
+    name, x = peak()
+    assert name == "f, reflected to match" and x > 5 and red(pixels(page, "#case")).any()
+    page.check("#own-side")
+    assert peak() == ("f", -x)
+    other = page.locator("[data-case]").nth(1)
+    other.click()
+    assert peak()[0] == other.inner_text() != "f"
+
+
+def test_names_leave_a_crowd_of_outliers_and_each_other_clear():
+    x, y = np.r_[np.linspace(0.9, 1, 8), 0], np.r_[1 - np.arange(8) % 3 / 30, 0]
+    chart = Chart("", "", "")
+    chart.dots(x, y)
+    chart.names(x[:8], y[:8], ["a_long_case_name"] * 8)
+    dots, names = chart.placed()["marks"]
+    places = np.array(names["places"])[:, None, :2]
+    assert (np.abs(places - dots["points"]) > (56, 9)).any(axis=2).all()
+    assert (np.abs(places - places[:, 0]) > (105, 11)).any(axis=2).sum() == 8 * 7

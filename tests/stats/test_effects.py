@@ -107,7 +107,7 @@ def test_cells_as_people_type_them():
         ("aaaab", "case c4: its subject is the only one"),
         ("bbaaa", "case c0: its subject is the only one"),
         ("aaaaa", "is 'a' wherever"),
-        ("abcab", r"3 groups \(a, b, c\)"),
+        ("abcab", "case c2: its subject is the only one"),
         ("123x5", "case c3: its 'group' is 'x'"),
     ],
 )

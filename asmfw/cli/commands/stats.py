@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,25 @@ from asmfw.cli import options
 from asmfw.cli.terminal import print_table, progress_bars
 from asmfw.errors import InputError, about
 
+_PAGE = "study.html"
+
 
 def command(
     model: options.ModelArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
     structure: options.Structure = None,
     by: options.By = None,
+    adjust: options.Adjust = None,
+    categorical: options.Categorical = None,
     covariates: options.Covariates = None,
     keep_size: options.KeepSize = False,
-    permutations: Annotated[int, Option(metavar="N", min=1, max=10**6, help="For --by.")] = 9999,
+    adjust_size: options.AdjustSize = False,
+    together: options.Together = False,
+    remove_pose: options.RemovePose = False,
+    landmarks: options.Landmarks = None,
+    distance: options.Distances = None,
+    angle: options.Angles = None,
+    permutations: options.Permutations = 9999,
     samples: Annotated[
         int, Option(metavar="N", min=0, max=10**4, help="Write this many random shapes.")
     ] = 0,
@@ -27,22 +38,35 @@ def command(
     random_state: options.RandomState = 0,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write a model's curves, scores and outliers; test a covariate; or complete a shape."""
-    if by is not None and complete is not None:
-        raise InputError("give --by or --complete, not both.")
-    if keep_size and by is None:
-        raise InputError("--keep-size applies to a test. Add --by COLUMN.")
+    """Write a model's curves, scores and outliers; test covariates; or complete a shape."""
+    if complete is not None and (by or landmarks):
+        raise InputError(f"give {'--by' if by else '--landmarks'} or --complete, not both.")
     if mirror and complete is None:
         raise InputError("--mirror applies to points. Add --complete POINTS.")
     from asmfw import Model, io, stats
-    from asmfw.cli.structures import for_each_structure
+    from asmfw.cli.studies import for_each_study, size_of
+    from asmfw.io.marks import mark_files
     from asmfw.io.ownership import writing
     from asmfw.parallel.blas import one_blas_thread
-    from asmfw.stats.study import Study
+    from asmfw.report.model import write_answer
+    from asmfw.stats.inquiry import Answer, Question
+    from asmfw.stats.study import TEST_FILES, Study
 
-    def analyse(loaded: Model, output: Path) -> None:
-        if covariates is not None:
-            loaded = stats.with_covariates(loaded, covariates)
+    size = size_of(keep_size, adjust_size)
+    question = Question(
+        by,
+        adjust or (),
+        categorical or (),
+        size,
+        landmarks,
+        distance,
+        angle,
+        permutations,
+        random_state,
+    )
+    inputs = [model, covariates, *mark_files(landmarks or [])]
+
+    def analyse(ask: Callable[[], Answer], output: Path) -> None:
         points = None if complete is None else io.read_points(complete)
         study = Study()
         names = (
@@ -50,37 +74,45 @@ def command(
             if complete
             else ["curves.csv", "mean.ply", "scores.csv", "outliers.csv"]
         )
-        names += ["effect.csv", "effect_landmarks.csv", "effect.ply", "effect.vtk"] if by else []
-        inputs = [model, covariates, complete]
+        names += [*TEST_FILES, _PAGE] if by else []
         with (
-            writing(output, "stats", names, inputs=inputs, overwrite=overwrite) as folder,
+            writing(
+                output, "stats", names, inputs=[*inputs, complete], overwrite=overwrite
+            ) as folder,
             progress_bars("computing statistics"),
             one_blas_thread(),
-            about(str(complete or model)),
         ):
-            if points is not None:
-                posterior = stats.complete(loaded, points, noise=noise, mirror=mirror)
-                study.add_completion(posterior, points)
-                study.add_samples(stats.sample(posterior, samples, random_state=random_state))
-            else:
-                if by is not None:
-                    effect = stats.effect_of(
-                        loaded,
-                        by,
-                        keep_size=keep_size,
-                        permutations=permutations,
-                        random_state=random_state,
-                    )
-                    study.add_effect(effect)
-                study.add_model(loaded, random_state)
-                study.add_samples(stats.sample(loaded, samples, random_state=random_state))
+            answer = ask()
+            with about(str(complete or model)):
+                if points is not None:
+                    source = stats.complete(answer.model, points, noise=noise, mirror=mirror)
+                    study.add_completion(source, points)
+                else:
+                    source = answer.model.shape_model
+                    study.add_answer(answer)
+                    study.add_model(answer.model, random_state)
+                study.add_samples(stats.sample(source, samples, random_state=random_state))
             study.save(folder)
+            if by:
+                write_answer(folder / _PAGE, answer)
         for rows in study.headlines:
             print_table(rows)
             print()
         print(*study.notes, f"Wrote {output}: {study.contents()}.", sep="\n")
+        if by:
+            print(f"Open {output / _PAGE} to see it.")
 
     whole = Model.load(model)
-    if complete is not None and structure is None and whole.structures[1:]:
+    if complete is not None and structure is None and whole.structures[1:] and not together:
         raise InputError("--complete applies to one structure. Add --structure NAME.")
-    for_each_structure(whole, structure, output, analyse, is_file=False)
+    for_each_study(
+        whole,
+        question,
+        output,
+        analyse,
+        covariates=covariates,
+        structure=structure,
+        together=together,
+        remove_pose=remove_pose,
+        is_file=False,
+    )

@@ -1,7 +1,7 @@
 "use strict";
 
-// The model's scenes: the shape under its sliders, the leading modes, and a covariate's effect.
-(() => {
+// The model's own scenes: the shape under its sliders, and the leading modes.
+const Model = (() => {
   const data = JSON.parse(byId("scene-data").textContent);
   const buffer = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer;
   const unpack = ({ step, data }) => Float32Array.from(new Int16Array(buffer(data)), (it) => it * step);
@@ -24,8 +24,8 @@
     return points;
   }
 
-  function outward(points) {
-    const along = (i) => (points[i] - mean[i]) * normals[i];
+  function outward(points, from = mean, across = normals) {
+    const along = (i) => (points[i] - from[i]) * across[i];
     return variation.map((_, v) => along(3 * v) + along(3 * v + 1) + along(3 * v + 2));
   }
 
@@ -34,7 +34,11 @@
     const power = 10 ** Math.floor(Math.log10(most || 1));
     const high = power * [1, 1.5, 2, 3, 4, 5, 6, 8, 10].find((it) => it * power >= 0.999 * most);
     const [low, colours] = signed ? [-high, SIGNED] : [0, RISING];
-    const paint = (values) => ({ palette: colours, tones: values.map((it) => (it - low) / (high - low)) });
+    const paint = (values) => ({
+      palette: colours,
+      tones: values.map((it) => (it - low) / (high - low)),
+      columns: { [label]: values },
+    });
     return { label, low, high, palette: colours, paint };
   }
 
@@ -90,10 +94,13 @@
   byId("sliders").oninput = () => setScores((input) => input.value);
   byId("paint").onchange = () => viewer.changed();
   byId("random").onclick = () => setScores(gaussian);
-  byId("reset").onclick = () => {
-    setScores(() => 0);
-    viewer.reset();
-  };
+  for (const button of document.querySelectorAll("#reset, .reset")) {
+    button.onclick = () => {
+      setScores(() => 0);
+      Scene.all.forEach((it) => it.reset());
+      document.dispatchEvent(new Event("views-reset"));
+    };
+  }
   setScores(() => 0);
 
   if (byId("gallery")) {
@@ -101,22 +108,6 @@
     new Scene(byId("gallery"), { axes, home, reach: reachOf(shapes, 1.12), compose: () => ({ panels, bar: change }) });
   }
 
-  if (data.effect) {
-    const [points, values, level] = ["points", "outward", "significance"].map((it) => unpack(data.effect[it]));
-    const bar = colourBar(data.effect.label, largest(values), true);
-    const mesh = { points, faces, level, ...bar.paint(values) };
-    const sides =
-      axes === "LPS"
-        ? [["right", "left"], ["front", "back"], ["feet", "head"]].map((pair) => pair.map((it) => `From the ${it}`))
-        : [...axes].map((letter) => [`From −${letter}`, `From +${letter}`]);
-    const caption = ([, , near]) => {
-      const axis = near.findIndex((it) => Math.abs(it) === largest(near));
-      return sides[axis][near[axis] > 0 ? 1 : 0];
-    };
-    const compose = (first) => {
-      const rotations = [0, 1, 2, 3].map((n) => turned(first, 2, 0, (-n * Math.PI) / 2));
-      return { panels: rotations.map((rotation) => ({ ...mesh, rotation, caption: caption(rotation) })), bar };
-    };
-    new Scene(byId("effect"), { axes, reach: reachOf([points], 1.08), compose });
-  }
+  const plain = { faces, palette: SIGNED };
+  return { data, buffer, unpack, largest, mean, plain, home, instance, outward, colourBar, reachOf };
 })();

@@ -19,7 +19,18 @@ document.addEventListener("DOMContentLoaded", () => {
   for (const control of document.querySelectorAll("input, select")) control.setAttribute("autocomplete", "off");
 });
 
+/** Text that a spreadsheet would run as a formula gets a leading apostrophe. */
+function downloadTable(title, rows) {
+  const quoted = (text) => `"${text.replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
+  const cell = (it) => (typeof it === "string" ? quoted(it) : it == null ? "" : +it.toPrecision(6));
+  const text = rows.map((row) => `${row.map(cell).join(",")}\r\n`).join("");
+  download(title, "csv", URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" })));
+}
+
 document.addEventListener("click", ({ target }) => {
+  if (target.dataset.rows) {
+    downloadTable(target.closest("figure").querySelector("svg").ariaLabel, JSON.parse(target.dataset.rows));
+  }
   if (!target.matches(".save:not([data-saves])")) return;
   const chart = target.closest("figure").querySelector("svg");
   const text = encodeURIComponent(new XMLSerializer().serializeToString(chart));

@@ -41,12 +41,14 @@ function rotated(vectors, [right, up, near]) {
  *
  * `tones` (0 to 1 at each vertex) picks from `palette` (256 times r, g, b). A line of `pen`
  * pixels is drawn where `level` passes through zero, and along every edge if `wires` is set.
+ * The origin lies `shift` mm right of and above the middle. The image also has each pixel's `depths`.
  */
-function rasterise({ points, faces, tones, palette, level, wires }, rotation, zoom, width, height, pen) {
+function rasterise({ points, faces, tones, palette, level, wires }, rotation, shift, zoom, width, height, pen) {
   const image = new ImageData(width, height);
   const pixels = image.data.fill(255);
   const depths = new Float32Array(width * height).fill(-Infinity);
   const p = rotated(points, rotation);
+  for (let v = 0; v < p.length; v += 3) [p[v], p[v + 1]] = [p[v] + shift[0], p[v + 1] + shift[1]];
   const n = vertexNormals(p, faces);
   // Two passes, faces towards the reader first, so that hidden ones are never shaded.
   for (let turn = 0; turn < 2 * faces.length; turn += 3) {
@@ -93,5 +95,5 @@ function rasterise({ points, faces, tones, palette, level, wires }, rotation, zo
       }
     }
   }
-  return image;
+  return Object.assign(image, { depths });
 }

@@ -23,28 +23,34 @@ function turned(rotation, from, to, angle) {
  *
  * `compose(rotation)` gives the panels, each a mesh for `rasterise` with an optional `caption`
  * and `rotation`, and the colour bar if there is one. `reach` is the half width and half height
- * that must fit, in mm.
+ * that must fit, in mm. A panel's `marks` are named points, and its `columns` the numbers that it
+ * shows: arrays with a value for each vertex, by name.
  */
 class Scene {
   static FRONT = [[1, 0, 0], [0, 0, 1], [0, -1, 0]];
+  static all = [];
   static FONT = "Helvetica, Arial, sans-serif";
 
   constructor(canvas, { axes, reach, compose, home = Scene.FRONT }) {
-    Object.assign(this, { canvas, axes, reach, compose, home, rotation: home, zoom: 1 });
+    Object.assign(this, { canvas, axes, reach, compose, home, rotation: home, zoom: 1, shift: [0, 0] });
+    Scene.all.push(this);
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
       this.held = event;
     };
     canvas.onpointermove = (event) => {
       if (!canvas.hasPointerCapture(event.pointerId)) return;
-      this.turn((event.clientX - this.held.clientX) / 120, (event.clientY - this.held.clientY) / 120);
+      const [across, down] = [event.clientX - this.held.clientX, event.clientY - this.held.clientY];
+      if (event.shiftKey) this.slide(across, down);
+      else this.turn(across / 120, down / 120);
       this.held = event;
     };
     canvas.onkeydown = (event) => {
       const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
       if (!step) return;
       event.preventDefault();
-      this.turn(...step.map((it) => (it * Math.PI) / 12));
+      if (event.shiftKey) this.slide(...step.map((it) => 30 * it));
+      else this.turn(...step.map((it) => (it * Math.PI) / 12));
     };
     canvas.onwheel = (event) => {
       if (!event.ctrlKey) return;
@@ -58,11 +64,31 @@ class Scene {
       this.draw(large, 3000 / canvas.clientWidth);
       download(canvas.id, "png", large.toDataURL());
     };
+    document.querySelector(`[data-numbers=${canvas.id}]`).onclick = () => downloadTable(canvas.id, this.numbers());
     new ResizeObserver(() => this.show()).observe(canvas);
   }
 
   reset() {
-    Object.assign(this, { rotation: this.home, zoom: 1 }).changed();
+    Object.assign(this, { rotation: this.home, zoom: 1, shift: [0, 0] }).changed();
+  }
+
+  /** A header, and a row for each vertex and named point. Views of one mesh count once. */
+  numbers() {
+    const { panels } = this.compose(this.rotation);
+    const names = Object.keys(panels.at(-1).columns ?? {});
+    const rows = panels.slice(0, panels[0].rotation ? 1 : undefined).flatMap((panel) => {
+      const { points, columns, marks = [] } = panel;
+      const title = panel.rotation ? "mean" : (panel.caption ?? "shape");
+      const row = (_, v) => [title, v, ...points.subarray(3 * v, 3 * v + 3), ...names.map((it) => columns?.[it][v])];
+      const named = marks.map(({ name, point }) => [title, name, ...point, ...names.map(() => null)]);
+      return [...Array.from({ length: points.length / 3 }, row), ...named];
+    });
+    return [["shape", "landmark", "x", "y", "z", ...names], ...rows];
+  }
+
+  slide(across, down) {
+    this.shift = [this.shift[0] + across / this.scale, this.shift[1] - down / this.scale];
+    this.changed();
   }
 
   turn(across, down) {
@@ -99,14 +125,18 @@ class Scene {
     const top = panels[0].caption ? 22 : 0;
     const [across, down] = [width / panels.length, Math.max(height - top - (top ? 52 : 0), 1)];
     const zoom = (this.zoom * Math.min(across / this.reach[0], down / this.reach[1])) / 2;
+    this.scale = zoom;
     context.fillStyle = "#fff";
     context.fillRect(0, 0, target.width, target.height);
     panels.forEach((panel, n) => {
       const size = [across, down].map((it) => Math.ceil(density * it));
-      const image = rasterise(panel, panel.rotation ?? this.rotation, density * zoom, ...size, 0.9 * density);
+      const rotation = panel.rotation ?? this.rotation;
+      const image = rasterise(panel, rotation, this.shift, density * zoom, ...size, 0.9 * density);
       context.putImageData(image, density * n * across, density * top);
+      context.setTransform(density, 0, 0, density, density * n * across, density * top);
+      this.drawMarks(context, panel.marks ?? [], rotation, image, density);
     });
-    context.scale(density, density);
+    context.setTransform(density, 0, 0, density, 0, 0);
     Object.assign(context, { font: `13px ${Scene.FONT}`, textAlign: "center", textBaseline: "middle" });
     context.fillStyle = context.strokeStyle = "#22272e";
     panels.forEach(({ caption }, n) => context.fillText(caption ?? "", (n + 0.5) * across, 11, across - 8));
@@ -114,6 +144,24 @@ class Scene {
     if (!panels[0].rotation) this.drawAxes(context, 38, height - 36);
     this.drawScale(context, panels[0].rotation ? 16 : 88, height - 14, zoom);
     if (bar) this.drawBar(context, width - 24, height - 30, Math.min(200, width / 3), bar);
+  }
+
+  /** Numbered discs. Those that the surface hides are small and pale. */
+  drawMarks(context, marks, rotation, { width, height, depths }, density) {
+    Object.assign(context, { font: `bold 10px ${Scene.FONT}`, textAlign: "center", textBaseline: "middle" });
+    const placed = marks.map(({ point }, n) => [...rotated(point, rotation), n + 1]).sort((a, b) => a[2] - b[2]);
+    for (const [right, up, near, number] of placed) {
+      const x = width / 2 + density * this.scale * (right + this.shift[0]);
+      const y = height / 2 - density * this.scale * (up + this.shift[1]);
+      if (x < 0 || y < 0 || x >= width || y >= height) continue;
+      const hidden = depths[Math.floor(y) * width + Math.floor(x)] > near + 0.02 * Math.max(...this.reach);
+      context.fillStyle = hidden ? "#22272e44" : "#22272e";
+      context.beginPath();
+      context.arc(x / density, y / density, hidden ? 2.5 : 7, 0, 2 * Math.PI);
+      context.fill();
+      context.fillStyle = "#fff";
+      if (!hidden) context.fillText(number, x / density, y / density + 0.5);
+    }
   }
 
   drawAxes(context, x, y) {

@@ -1,4 +1,9 @@
-"""Both organs of a pair, from one read of the scan."""
+"""Both organs of a pair, from one read of the scan.
+
+Both sides are first found without the row's prompt. If the prompt lies in one result, or within
+half that result's radius of it, that side is fitted again with the prompt. Both get `review` if the
+prompt fits no one side, or if the masks overlap. The row's `mirror` is not used.
+"""
 
 from dataclasses import replace
 

@@ -1,4 +1,9 @@
-"""A BIDS data set: scans in sub-*/[ses-*/]anat/, and their labels under derivatives/."""
+"""A BIDS data set: scans in sub-*/[ses-*/]anat/, and their labels under derivatives/.
+
+The scans of one contrast are used: the one that the labels name, else T1w, else the commonest.
+Labels are named ``*_dseg``, ``*_seg``, ``*_mask``, ``*_roi`` or ``*_probseg``, and ``--value``
+chooses among them by their ``label-`` or ``desc-``. ``participants.tsv`` gives covariates.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

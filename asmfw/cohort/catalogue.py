@@ -1,4 +1,23 @@
-"""A store's layout, and the list of its cases. docs/stores.md describes both."""
+"""A store's layout, and the list of its cases.
+
+- `manifest.json` holds each case's id, subject, value, `labelled`, mirror, seed, curves, points and
+  covariates, and the paths of its volumes.
+- `results.csv` describes each case's last ingest, and `.asmfw/` holds the records of what was
+  written.
+- `volumes/<digest>/` is one channel of an image, a label or drawn contours. Rows that share a file
+  share its copy.
+- `masks/<id>.ome.zarr/` is a mask from `segment`, whose `results.csv` and `report.html` are in
+  `masks/` too.
+
+A label map without names is stored with all its values, and a mesh as its voxels, with the value
+255. Of a label with names, the store keeps nnU-Net's `ignore` and every structure with its name and
+number, or only the one that the row's `value` chooses. Structures that overlap lie in separate
+layers, and are never merged.
+
+A store has format 1 until a case has further channels, `labelled` or a label with names. It then
+has format 2, which asmfw 0.1 refuses to open. A label that 0.1 stored has no names until it is
+ingested again.
+"""
 
 import json
 import re

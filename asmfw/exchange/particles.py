@@ -30,6 +30,15 @@ def write_particles(
     where the case is mirrored. `mesh` is "ply", "vtk" or "stl". A file that was edited, or is not
     from an export, is replaced only with `overwrite`.
 
+    Notes
+    -----
+    Each case has ``<id>_local.particles``, with ``x y z`` on each line; the same as a closed mesh,
+    ``<id>_local.ply``; and ``<id>_world.particles``, aligned to the mean at the mean size.
+    ``mean.particles`` and ``mean.ply`` are in the frame of the ``_world`` files. ``scores.csv`` has
+    the volumes, covariates and mode scores, and ``meshes.csv`` is a manifest for
+    :func:`read_corresponded`. A tube's mesh has two vertices after its landmarks, the centres of
+    its lids.
+
     Examples
     --------
     >>> _ = asmfw.exchange.write_particles(model, "particles", mesh="vtk")

@@ -25,6 +25,17 @@ _VERSION = ("version/majorVersion", "version/minorVersion")
 def write_statismo(model: Model, path: PathLike) -> None:
     """Write the mean and modes as version 0.9. A tube is an open mesh of its landmarks.
 
+    Notes
+    -----
+    The file has the layout of Scalismo's own, and holds no training cases. A tube is a tube again
+    when the file is imported. With N landmarks, K modes and F triangles:
+
+    - ``/model/mean`` is (3N), with x, y and z interleaved.
+    - ``/model/pcaBasis`` is (3N, K) and unscaled, and ``/model/pcaVariance`` is (K), in mm².
+    - ``/model/noiseVariance`` is written as 0, and ignored when read.
+    - ``/representer/points`` is (3, N), and ``/representer/cells`` is (3, F).
+    - ``/version`` holds 0 and 9.
+
     Examples
     --------
     >>> asmfw.exchange.write_statismo(model, "kidney.h5")
@@ -52,6 +63,16 @@ def write_statismo(model: Model, path: PathLike) -> None:
 
 def read_statismo(path: PathLike) -> Model:
     """A model of shapes alone, from .h5 or Scalismo's .h5.json, taken to be in LPS mm.
+
+    Notes
+    -----
+    Without ``/version``, the basis is taken to be scaled by the standard deviations. A basis that
+    is not orthonormal is replaced by the principal components of the same covariance.
+
+    Nothing but the file itself is read, so links, external storage, virtual data sets and any
+    compression but gzip are refused. So are more than 200,000 points, 4,096 modes or about 179
+    million values of basis, and a .h5.json of over 512 MiB. Point sets, volume meshes and old files
+    that embed a VTK mesh are not read.
 
     Examples
     --------

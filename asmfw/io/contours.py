@@ -23,6 +23,12 @@ def read_contours(source: Source) -> tuple[Array, ...]:
 
     `source` is a label map with some slices drawn, a .mrk.json file, or polygons as arrays.
 
+    Notes
+    -----
+    A label map gives one outline for each piece on a slice, without its holes. Slicer's closed
+    curves follow its default spline through the control points. A curve that is open, crosses
+    itself or is not flat is refused.
+
     Examples
     --------
     >>> [float(it[0, 2]) for it in asmfw.io.read_contours([square + [0, 0, 5], square])]

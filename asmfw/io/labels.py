@@ -56,6 +56,21 @@ def read_label(
         The label's scan, as `read_volume` takes it. An RTSTRUCT is filled on its voxels, and a
         label map that has lost its header is placed on them.
 
+    Notes
+    -----
+    A label map is read as it was drawn, even if a program has since changed its values. A
+    background of -1024 or -1 counts as background. Values that were stored with a slope, or divided
+    by 255, are restored. Probabilities, and a single mask that resampling has blurred, are cut at a
+    half. Several values that were blended by resampling are refused, and so is a scan given as a
+    label. A map with a unit header and its scan's size is placed on that scan, but is refused if
+    its axes are in another order.
+
+    A DICOM SEG may be binary, fractional or a label map. An RTSTRUCT's inner contours are holes.
+
+    A mesh is in LPS unless Slicer's ``SPACE=RAS`` comment says otherwise. Repeated vertices are
+    merged, repeated or collapsed faces are dropped, and faces are turned outward. Its bounding box
+    is cut into about four million voxels. An open mesh is refused.
+
     Examples
     --------
     >>> voxels = np.zeros((9, 9, 9), np.uint8)

@@ -1,4 +1,10 @@
-"""One run at a time for each output. A run that was killed holds up no other."""
+"""One run at a time for each output. A run that was killed holds up no other.
+
+On a disk, the operating system holds the lock, and releases it when the run ends or is killed. On
+an object store, a run renews a lease every second, and a second run is refused as soon as it sees a
+renewal. If it sees none for 15 seconds, it takes the first run for dead and goes on. Should that
+one wake up, it stops.
+"""
 
 import secrets
 import threading

@@ -24,6 +24,11 @@ def read_points(source: Source) -> Array:
 
     A CSV has columns x, y, z (or l, p, s, or r, a, s), or just three numbers a row, in LPS.
 
+    Notes
+    -----
+    The coordinate system of a Slicer file is converted, and so are the units of a .mrk.json. Points
+    that Slicer lists as never placed are left out.
+
     Examples
     --------
     >>> asmfw.io.write_table("points.csv", [{"r": 1, "a": 2, "s": 3}])

@@ -78,6 +78,13 @@ def write_segments(
         The scan, on whose voxels the masks are written. A DICOM file needs the path of a DICOM
         scan, and copies its patient and study. For Slicer's, the default is the first mask's grid.
 
+    Notes
+    -----
+    The structures are numbered from 1 in the order given. A SEG is binary, and its frames refer to
+    the scan's slices. An RTSTRUCT is marked unapproved; its contours run halfway between voxels,
+    and a hole is joined to its outline by a slit. In Slicer's format, segments that overlap get
+    layers of their own.
+
     Examples
     --------
     >>> segments = [asmfw.io.Segment("drawn", label, value=1), asmfw.io.Segment("found", result)]

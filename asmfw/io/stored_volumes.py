@@ -1,6 +1,21 @@
 """One volume as an OME-Zarr image. Its group's zarr.json is written last, and marks it whole.
 
 A label with names keeps them in that file, and any further layers as images within the group.
+
+The image is OME-Zarr 0.5 with one level. It is a Zarr 3 array with the axes z, y and x, which are
+the file's slowest to fastest, in chunks of 48 x 48 x 48 that are packed with Blosc and checked by
+CRC-32C. No other codec is decoded, whatever the metadata names. OME-Zarr 0.5 has no directions, so
+the full geometry is in the attribute `asmfw`:
+
+- `shape` and `affine` give the grid, indexed ``[x, y, z]``, in LPS millimetres.
+- `header` holds a NIfTI file's geometry numbers, so that an exported mask repeats them.
+- `block` is the first index and the end of the part that has chunks. Outside it a label or mask is
+  zero. Inside it, a missing or damaged chunk is an error, and never read as zeros.
+- `label`, only for a label with names, gives the number of `layers`, each of the `structures` with
+  its name, number, layer and values, and the `ignored` values. The volume itself is layer 0, and
+  the others are `layers/1`, `layers/2` and so on.
+- `dtype`, `bytes` and `digest` are the voxels' type, the array's stored size, and a hash of its
+  content.
 """
 
 import hashlib

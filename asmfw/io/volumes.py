@@ -54,6 +54,30 @@ def read_volume(source: Source, *, series: str | None = None) -> Volume:
     series : str, optional
         The UID of one series of a DICOM folder.
 
+    Notes
+    -----
+    A scan of any orientation, axis order or shear is read as it is, without resampling. A fourth
+    axis of length one is dropped. Metres or microns are converted if a NIfTI, NRRD or MetaImage
+    header states them.
+
+    A NIfTI file's sform gives its geometry, even if it is skewed. Without one, the qform does. If
+    there is no qform and a unit sform contradicts ``pixdim``, then ``pixdim`` is believed.
+
+    DICOM slices or frames are sorted by position, decompressed, and each rescaled by its own slope.
+    MONOCHROME1 keeps its values, and a gantry's tilt is kept as shear. A stack still counts as even
+    if its positions are rounded to 0.1 mm, and a slice that was copied twice is read once.
+
+    These are refused with an `InputError`:
+
+    - colour, 2D and true 4D images;
+    - a file with too few bytes, or whose gzip or zlib checksum fails;
+    - a width under 2.5 mm with voxels under 0.02 mm, or no voxel side under 50 mm, since the units
+      are then probably wrong;
+    - a qform and an sform that disagree, since programs differ in which they believe;
+    - any other sform that contradicts ``pixdim``, if there is no qform;
+    - several series without `series`, missing or uneven slices, and different slices at one
+      position.
+
     Examples
     --------
     >>> asmfw.write_volume(scan, "scan.nii.gz")

@@ -1,4 +1,32 @@
-"""The layout of a model file. docs/formats.md describes it."""
+"""The layout of a model file.
+
+A model is one zip file that holds a zarr (format 3) group, which
+``zarr.open_group(ZipStore(path))`` reads. Each array must be numeric, uncompressed and one whole
+chunk, which is checked before zarr sees it. The group has these attributes:
+
+- `asmfw_model` is the format version, 2.
+- `recipe` is the recipe, with every default spelt out. It is null for an imported model.
+- `plugins` gives each plugin's package, that package's version, and the version of its state.
+- `cases` gives each training case's mirror flag, what was cleaned in its label, and a `group`
+  number that one person's cases share.
+- `topology` is the topology's kind, `stages` gives each stage's step in mm and its shape model's
+  number, and `arrays` names all the arrays.
+
+It has these arrays:
+
+- `topology/` holds a surface's `faces`, the rings' `layout`, or what another topology stores.
+- `training/points` holds the training shapes in their patients' coordinates, and `training/poses`
+  the poses from the model's frame. A mirrored case's pose reflects.
+- `shape_models/N/` holds `mean`, `basis` (modes × 3 landmarks) and `variances`. Number 0 is the
+  training shapes' own principal components, and the stages search with the others.
+- `correspondence/`, `initializers/N/` and `stages/N/` hold what each plugin learned.
+- `calibration/` holds what the quality estimator learned.
+
+A model of named structures has the attributes `asmfw_model`, `recipe`, `plugins`, `channels` and
+`structures`. Each entry of `structures` has a `name`, its `values` in a label map, its `source` in
+the training labels, and as `model` the attributes above, or null if it has no shape model. Its
+arrays are under `structures/N/`, and the segmenter's are under `segmenter/`.
+"""
 
 import zipfile
 import zlib

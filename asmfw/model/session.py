@@ -40,6 +40,13 @@ class Session:
     :meth:`Model.session` opens one. A correction near the surface runs only the last stage
     again. A new seed, or a correction far from the surface, fits the scan afresh.
 
+    Notes
+    -----
+    Corrections steer every stage only if the fit had gone astray, since a click on a detail would
+    mislead the coarse ones. The mask's boundary is moved through each point by a bump about as wide
+    as the miss, in which the voxels that the network was least sure of change first. A drawn slice
+    replaces the piece of the mask that it overlaps.
+
     Examples
     --------
     >>> session = model.session(scan)

@@ -2,6 +2,11 @@
 
 Each batch names its worker. Left to choose, the scheduler would give work to unfit workers, and
 carry a case that kills its worker to one after another, blaming every case queued beside it.
+
+Workers read scans and write masks themselves, though samples and fitted stages pass through the
+client. A model is sent once to each worker for each step. Quick cases travel in batches of about
+half a second. A case whose worker dies is run again on its own once the others are done, and fails
+after three deaths, whatever the scheduler's ``allowed-failures``.
 """
 
 import logging

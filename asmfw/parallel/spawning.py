@@ -1,4 +1,16 @@
-"""How a command's worker processes are started, and the single one that needs no scheduler."""
+"""How a command's worker processes are started, and the single one that needs no scheduler.
+
+Workers are spawned, never forked, and end with the command even if it is killed. ``--workers 1``
+opens no port. It works in the command's own process, or for `segment` and `ingest` in one child, so
+that a crash costs one case.
+
+On Linux, a worker keeps up to 128 MB of freed memory for the next case, which saves about a tenth
+of a case's time. For your own workers or scripts, start Python with the same setting::
+
+    malloc=glibc.malloc
+    export GLIBC_TUNABLES=$malloc.mmap_threshold=33554432:$malloc.trim_threshold=134217728
+    GLIBC_TUNABLES=$GLIBC_TUNABLES:$malloc.hugetlb=1
+"""
 
 import multiprocessing
 import os

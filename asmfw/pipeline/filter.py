@@ -18,6 +18,13 @@ class Filter(Observed, ABC, Generic[Output]):
 
     A field that holds another filter is connected to that filter's output.
 
+    Notes
+    -----
+    A filter keeps its last output, under a key that hashes its fields and its inputs' keys. Files
+    count by their bytes. A plugin counts by every file of its package, and by the modules that it
+    imports from outside the installed libraries, so an edit is never served stale. Filters run in
+    the caller's process, and only their ``map`` reaches Dask.
+
     Examples
     --------
     >>> import dataclasses

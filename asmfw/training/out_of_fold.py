@@ -1,4 +1,9 @@
-"""Fits on training cases by stages that never saw their subject, as a new scan would get."""
+"""Fits on training cases by stages that never saw their subject, as a new scan would get.
+
+Two models are trained, each on half of the subjects, and every case is fitted by the one that never
+saw it. With under twelve subjects there are four, each on three quarters. They share the
+correspondence, and also make the calibration fits. Seeds miss by 12% of the radius along each axis.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

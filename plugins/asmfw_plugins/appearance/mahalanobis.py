@@ -1,4 +1,10 @@
-"""The linear appearance model of the original active shape model."""
+"""The linear appearance model of the original active shape model.
+
+Each landmark, at each level, has a Gaussian of first-derivative profiles g, which are normalised by
+their absolute sum. The score is −½ (g − ḡ)ᵀ S⁻¹ (g − ḡ). With 20 cases and 11 samples the
+covariance S is nearly singular, so it is shrunk towards a sphere. The state keeps sums and
+products, which lets it be updated exactly.
+"""
 
 from collections.abc import Sequence
 

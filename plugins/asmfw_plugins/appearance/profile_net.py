@@ -1,4 +1,20 @@
-"""A learned detector of the boundary along each landmark's normal."""
+"""A learned detector of the boundary along each landmark's normal.
+
+For each landmark the network sees 19 samples along the normal, the same averaged over nearer and
+over farther neighbours, and the landmark's distances from ten others, which say where on the shape
+it is. It gives a distribution over 13 offsets.
+
+With m the median inside the current shape, a sample x is shown as (x − m) / c, where c is the
+typical difference between m and the surroundings. It is shown again against the interior's own
+spread, which brings out faint edges. Both are squashed, so that air and bone do not dominate, and
+neither changes when a scan is scaled or shifted.
+
+The network has two hidden layers. It is trained by AdamW in NumPy and Numba, and stored as plain
+arrays. An update tunes it on a quarter of a training's examples, made from the new cases. That
+alone would forget the old ones, so the weights move only √s of the way to the tuned ones, where s
+is the new cases' share of all. The rate is kept low, since weights between two distant networks are
+worse than either.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,41 @@
-"""Correspondence by minimum description length, over maps of each surface to the sphere."""
+"""Correspondence by minimum description length, over maps of each surface to the sphere.
+
+Shapes are centred, scaled to unit size and turned onto their mean. With the eigenvalues λ_m of
+their covariance, and λ_cut = noise², the cost in equations 2 and 3 of Spiegel et al. is::
+
+    F = Σ L_m,   L_m = 1 + log(λ_m / λ_cut)  if λ_m ≥ λ_cut,  else  λ_m / λ_cut
+
+Let the rows of X be the n shapes' deviations from their mean, and X Xᵀ / (n − 1) = U Λ Uᵀ. Then::
+
+    ∂F/∂X = 2 / (n − 1) · U diag(1 / max(λ_m, λ_cut)) Uᵀ X
+
+This gradient is carried on exactly, through each shape's pose, its map and its warp. Time is linear
+in landmarks. It is linear in cases too, until the n × n matrix begins to matter at about a
+thousand. A `noise` of 0.01 or more puts a small bump's whole effect under λ_cut. The cost is then
+plain variance, and landmarks no longer follow the bump.
+
+The paper gives the cost and the number of landmarks. The other steps are our choice.
+
+1. To map a surface to the sphere, a mesh with twice as many vertices as landmarks is collapsed to a
+   tetrahedron. The vertices return level by level, and each level is relaxed to the least stretch,
+   so no step can fold a face. A conformal map would crowd a hippocampus's ends into specks.
+2. Each surface is matched rigidly to the case of most typical proportions, and its sphere is turned
+   to agree. The orientation as scanned is kept unless another matches 30% better, because a kidney
+   fits almost as well upside down.
+3. The sphere is sampled on a Fibonacci spiral, at as many points as landmarks and at least 1000. A
+   divided icosahedron, the source of the number 2562, would allow only a few counts.
+4. Each case has a rotation of its sphere, and a tangent field of 262 Gaussian kernels that are 0.8,
+   0.4 and 0.2 radians wide. L-BFGS moves all of them together. Kernels of 0.1 radians took longer
+   and gave no better model.
+5. The mean shape is meshed evenly, or by curvature if it is slender, and those places are carried
+   to every case. That spreads the landmarks by area, and keeps their correspondence.
+6. Each case's landmarks are landed on its surface, and settled if need be, since a triangle can
+   fold across a crevice or cut off a tip although the map does neither.
+
+F also falls when landmarks gather where all shapes are alike. Two guards prevent that collapse. The
+warps of all cases sum to zero, so the landmarks cannot drift together. And each warp pays
+`stiffness` times the relative rise in its symmetric Dirichlet energy, which is infinite at a fold.
+"""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,35 @@
-"""Correspondence by non-rigid registration of masks to one reference."""
+"""Correspondence by non-rigid registration of masks to one reference.
+
+For the reference mask R and another mask T, the displacement field u minimises::
+
+    D(R, T(x + u)) + α Σ_l ∫ (Δu_l)²
+    D = (1 − β) ∫ (T − R)² / 2 + β ∫ w (κ_T − κ_R)² / 2
+
+Here κ is the mean curvature of a mask's level sets. The recipe `spiegel-ssd` sets β = 0. The cosine
+transform makes the smoother diagonal, so a semi-implicit step is one transform each way.
+
+Where the paper is silent, we chose as follows.
+
+- The start is a rigid turn, and then the least stretch that matches the masks' covariances, because
+  the cosine transform's boundary conditions do not leave affine motion free.
+- There are three levels. The finest has 26 voxels across a cube of the structure's volume, so a
+  hippocampus costs the same as a liver.
+- The grids span a box three voxels wider than the reference on each side. It follows the principal
+  axes where that saves a tenth, since an oblique structure fills little of an upright box.
+- u is kept as its lower 70% of cosines, as the smoother removes the rest anyway. Steps have
+  momentum, so a dozen are enough at each level.
+- κ is undefined where a mask is flat, and huge at a corner. So it is taken from the undeformed,
+  blurred masks, spread a voxel from the surface, weighted by the gradient, and bounded by tanh. The
+  weight w is 4R(1 − R).
+- α is 0.015. A larger one keeps warped masks under 0.97 Dice, and a smaller one folds more
+  triangles. β is 0.3. A larger one gains little at a bulge's tip, and costs overlap.
+- The reference is the mask nearest to the mean, after centring and scaling, of those with the usual
+  numbers of pieces and holes.
+- Landmarks come from marching cubes, edge collapses and relaxation, which spread them evenly
+  however many holes there are.
+- The field is smoother than the surface, so carried landmarks then move along their normals onto
+  the label. Round a folded triangle, their difference from the reference is relaxed.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

@@ -1,4 +1,16 @@
-"""A start without a click."""
+"""A start without a click.
+
+The network looks at places half a radius apart. From 162 samples within about two radii, it says
+whether the centre is near, and where. Every place, however far, also votes for the centre and says
+how sure it is: a rib or a vertebra knows roughly where the kidney lies. The belief in a candidate
+is its own probability, reduced if fewer than five places round it point to it, or if it has under
+half of the votes. That removes chance likenesses, and look-alikes elsewhere in the body.
+
+The best candidate is the start, if its belief is at least a half. If that fit is doubtful, other
+sizes, the next candidate and places to each side are offered. The other side's organ is learned as
+a wrong answer, so `mirror` chooses the side. Points or contours confine the search to their
+neighbourhood. It learns from at most 120 scans, and an update tunes it for 15% of its batches.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,11 @@
-"""The classical active shape model search."""
+"""The classical active shape model search.
+
+Pose and shape are fitted to the best candidates by least squares, with coefficients within ±3√λ. A
+level ends after 70 iterations, or once the surface moves less than a twentieth of a step. Spiegel's
+recipes have levels at 10%, 6% and 3% of the radius, with two candidates on each side. A longer
+reach, or a tighter stop, is worse on real kidneys: every landmark counts alike, so those that find
+a neighbour's edge drag the shape away.
+"""
 
 from collections.abc import Iterator
 

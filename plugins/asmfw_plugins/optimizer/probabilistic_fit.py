@@ -1,4 +1,17 @@
-"""The most probable shape, given the model's prior and each landmark's whole distribution."""
+"""The most probable shape, given the model's prior and each landmark's whole distribution.
+
+Landmark i's scores are reduced to a mean offset dᵢ and a variance vᵢ along its normal nᵢ. With L
+landmarks, the fit minimises this over the coefficients b and a small change of pose::
+
+    (E / L) Σᵢ (nᵢ · (xᵢ(b) − pᵢ) − dᵢ)² / vᵢ + Σₖ bₖ² / λₖ
+
+Neighbouring landmarks see much the same voxels, so together they count as only E observations. E,
+the `evidence`, grows from stage to stage, which relaxes the prior.
+
+A user's points and contours enter as nearly exact observations, so their neighbourhood follows the
+posterior model. The image is trusted less near a point, since that is where it misled. The surface
+is then put exactly through them.
+"""
 
 import itertools
 from collections.abc import Iterator

@@ -1,4 +1,10 @@
-"""The point distribution model."""
+"""The point distribution model.
+
+Shapes are aligned by generalised Procrustes analysis with scale, and projected into the mean's
+tangent space. By default the modes that hold 99.9% of the variance are kept. The model's frame
+keeps the cohort's mean orientation and size, so `seed` only has to move the mean shape's centroid
+onto the click.
+"""
 
 from collections.abc import Sequence
 

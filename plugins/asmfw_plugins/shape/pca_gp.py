@@ -1,4 +1,10 @@
-"""Principal components, widened by smooth deformations that no training shape showed."""
+"""Principal components, widened by smooth deformations that no training shape showed.
+
+To the training shapes' covariance it adds a Gaussian process on the mean's landmarks, with the
+kernel ``a² exp(−|x − x′|² / 2s²)`` for each axis alike. The leading eigenfunctions come from
+Nyström's method, so no covariance of all landmarks is formed. It is to surfaces what `tpdm-smooth`
+is to tubes.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,13 @@
-"""A learned classifier of the voxels round the current surface."""
+"""A learned classifier of the voxels round the current surface.
+
+For each voxel in a band round the surface, the network sees about 50 samples in the frame of the
+nearest landmark, the voxel's signed distance, that landmark's place, an organ's size, and the
+earlier probability. Voxels of which the earlier stage was sure are skipped. Grey values are read,
+and the network is trained and updated, as in `profile-net`.
+
+The stage's optimizer then moves the surface onto the classified voxels. A candidate's score is the
+likelihood that the line through it is inside up to there, and outside beyond.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,11 @@
-"""Another scanner, contrast phase and set of neighbours."""
+"""Another scanner, contrast phase and set of neighbours.
+
+Three in ten copies of an organ get a round lesion inside it, so a cyst is taken as part of the
+organ unless the labels clearly say otherwise. A copy also gets, on average, one very bright or dark
+body pressed against the organ, like a stomach full of dye or gas, which a few training cases seldom
+show. The change of contrast follows the image's own edge, because following the label's would print
+the answer on the image.
+"""
 
 from dataclasses import replace
 

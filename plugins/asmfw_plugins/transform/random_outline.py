@@ -1,4 +1,8 @@
-"""Another person's way of drawing a wall."""
+"""Another person's way of drawing a wall.
+
+The networks see the profile through a tube's end contours. When half of the copies are drawn a
+little more or less generously, they learn to draw the whole wall as the user drew the ends.
+"""
 
 import numpy as np
 from pydantic import Field

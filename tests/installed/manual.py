@@ -1,4 +1,7 @@
-"""Runs the Python and shell blocks of the manual's tutorials, in order, each in an empty folder."""
+"""Runs the `python` and `sh` blocks of each tutorial, in order, in an empty folder.
+
+Code that needs more than one machine is fenced as `py` or `bash`, and is not run.
+"""
 
 import re
 import subprocess

@@ -25,6 +25,9 @@ class Filter(Observed, ABC, Generic[Output]):
     imports from outside the installed libraries, so an edit is never served stale. Filters run in
     the caller's process, and only their ``map`` reaches Dask.
 
+    ``observe(callback)`` receives each :class:`Progress`, also from upstream. ``abort()`` makes the
+    running update raise :class:`Aborted`, and finished filters keep their outputs.
+
     Examples
     --------
     >>> import dataclasses

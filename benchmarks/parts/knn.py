@@ -17,6 +17,7 @@ from benchmarks.harness import Table, data
 
 K = 80
 TARGET = 5
+STEPS = (1.0, 2.5)
 
 
 def profiles(step: float) -> tuple[list[asmfw.Arrays], Array]:
@@ -91,8 +92,10 @@ def compare(step: float) -> Table:
         "is in its time; each peer is also timed on profiles turned so. Posteriors differ where "
         "neighbours tie, to within rounding, for the last place."
     )
+    if step != STEPS[0]:
+        method = "The method is the same."
     return Table(f"Profiles sampled every {step:g} mm", method, rows)
 
 
 def run() -> Iterator[Table]:
-    yield from map(compare, (1.0, 2.5))
+    yield from map(compare, STEPS)

@@ -101,6 +101,12 @@ class Rings(RingStack):
         return move - (move @ normal) * normal
 
     def diameters(self, points: Array) -> Diameters:
+        """The longest chord of each section perpendicular to the centre line.
+
+        The centre line begins as the rings' centres, and is moved twice to the centres of its own
+        perpendicular sections. Its direction is fitted over about one radius. Past its end rings,
+        the tube is taken to run straight on.
+        """
         return measure(self.rings(points))
 
     def measures(self, points: Array) -> dict[str, float]:

@@ -1,4 +1,18 @@
-"""The non-parametric appearance model (section 2.3)."""
+"""The non-parametric appearance model (section 2.3).
+
+Each landmark gives three raw profiles along its normal: one on the boundary, and one shifted each
+way. One model serves all the landmarks of a level, unless `shared` is false. A candidate with the
+profile g is scored by::
+
+    P(boundary | g) = n_boundary / k                            (3)
+
+The count is exact. Neighbours that tie for the last places share them equally, so the order of the
+cases does not matter. A posterior of zero is raised to 0.001, to have a logarithm.
+
+The search is quick because it ranks nothing. A query starts from the previous query's radius, and
+widens it until it holds k profiles. It stops there if none is a boundary profile, and otherwise
+bisects the radius and counts.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,9 @@
-"""The quadratic discriminant that the paper's discussion proposes in place of kNN."""
+"""The quadratic discriminant that the paper's discussion proposes in place of kNN.
+
+It suits a boundary with one kind of look, such as that of a contrast-filled aorta or a kidney. It
+does not suit thrombus. There one Gaussian must span lumen against fat in the necks and thrombus
+against fat in the sac, so it takes in the lumen's own edge, and the fit ends worse than it began.
+"""
 
 from collections.abc import Sequence
 

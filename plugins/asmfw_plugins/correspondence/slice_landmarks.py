@@ -1,4 +1,20 @@
-"""Landmarks on the outlines of a tube's slices (section 2.2, landmarking strategy)."""
+"""Landmarks on the outlines of a tube's slices (section 2.2, landmarking strategy).
+
+The rings run from the feet up, and lie in the label's planes that are nearest to axial, which may
+be oblique. Each starts at the posterior point straight behind its centre of mass. A slice's outline
+is traced without the pixels' staircase, yet with every pixel's centre on its own side.
+
+Between the end contours, a label is treated as follows. Errors name the case and the slice, counted
+from 0 in the file's own order.
+
+- A cavity is filled.
+- An island under a fifth of the tube's cross-section is dropped, and `train` and the model's report
+  say so. In a label drawn on separate slices, a small outline in line with the others is kept.
+- Of two tubes side by side, the seed picks one. Without a seed, the label is refused.
+- A second outline of a fifth of the first, or one of 3% on three slices running, is refused as a
+  branch.
+- Empty slices are refused as a gap, if three in four drawn slices adjoin the next.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

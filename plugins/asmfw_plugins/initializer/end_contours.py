@@ -1,4 +1,12 @@
-"""A tube's start from its two end contours and a centre point (section 3, initialization)."""
+"""A tube's start from its two end contours and a centre point (section 3, initialization).
+
+The outermost two contours are the ends. The point may be on any slice between them, or be left out.
+Further contours and boundary points are met too. Two choices are ours: the model may miss a drawn
+ring by `slack`, and what it misses is spread linearly over the rings in between.
+
+These are refused, with the slice named: one contour only, two on one slice, ends that are not
+parallel, a speck among the contours, and a point beyond the ends.
+"""
 
 import itertools
 from collections.abc import Iterator

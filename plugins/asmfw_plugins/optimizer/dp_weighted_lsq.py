@@ -1,4 +1,18 @@
-"""Dynamic programming round each ring, then weighted least squares (section 3)."""
+"""Dynamic programming round each ring, then weighted least squares (section 3).
+
+Each iteration has three steps.
+
+1. It finds the candidates c on each ring that minimise Σ −log P(i, cᵢ) + s Σ ``|cᵢ − cᵢ₊₁|``. The
+   sum closes round the ring, and the minimum is exact. The paper gives no cost, so s, the
+   `smoothness`, is our choice.
+2. It fits pose and shape to them by least squares weighted by P. Weights are at least 0.001, so
+   where the image shows nothing the shape stays put.
+3. It puts the drawn slices back. In the fit, each weighs as much as a ring with P = 1.
+
+The linear model has no posterior. Its weights are its likelihoods divided by their sum over the
+landmark's candidates, which is the posterior if exactly one candidate is the boundary. A landmark
+with one clear edge then weighs more than one with several, and both recipes share one search.
+"""
 
 from collections.abc import Iterator
 from typing import cast

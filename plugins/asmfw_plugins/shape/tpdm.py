@@ -1,4 +1,17 @@
-"""The tubular point distribution model (section 2.2)."""
+"""The tubular point distribution model (section 2.2).
+
+Each aligned shape is split into its axis, which is the rings' centres, and its straightened
+cross-sections. Each of the two gets a PCA, and the model's modes are the principal components of::
+
+    ( Φ_cross W_cross | Φ_axis W_axis ),    W = diag(√λ)
+
+So s shapes give up to 2(s − 1) modes.
+
+Of parallel rings, only in-plane coordinates vary, since the end rings fix the length. The pose is
+an in-plane similarity. We take its rotation and scale from each landmark's offset from its ring's
+centre. Procrustes analysis of whole coordinates would let a long, leaning axis outvote the rings,
+and would turn two tubes that lean opposite ways by half a turn against each other.
+"""
 
 from collections.abc import Sequence
 from typing import cast

@@ -1,4 +1,18 @@
-"""The tubular model with synthetic smooth modes (section 2.2, additional smooth variation)."""
+"""The tubular model with synthetic smooth modes (section 2.2, additional smooth variation).
+
+Let χ be the eigenvectors of the matrix exp(−(d / 2σ)²) round a ring, and ψ those of the same matrix
+along the tube, with d counted in landmarks. A mode moves landmark j of ring i by::
+
+    ψ(i) χ(j)    in x, or in y                                  (2)
+
+It is centred and normalised, and its eigenvalue is the product of the two. We read the paper's "26
+xy modes" as a constant and six sine and cosine pairs for each coordinate, which with 12 modes along
+the tube gives 312. The full covariance is never formed.
+
+The paper suggests choosing the settings from a bound on the leave-one-out error. This module's
+``choose_smoothness([case.modelled for case in model.training], max_error=0.5)`` returns the
+stiffest of 45 settings that reconstructs every training tube within that many millimetres.
+"""
 
 import itertools
 from collections.abc import Sequence

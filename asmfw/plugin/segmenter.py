@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Protocol
 
 from asmfw.arrays import Array, Arrays
@@ -104,6 +104,20 @@ class Segmenter(Plugin):
     @abstractmethod
     def fit(self, training: TrainingSet) -> Arrays:
         """The learned state."""
+
+    def fit_holding_out(
+        self, training: TrainingSet, held_out: Sequence[int]
+    ) -> tuple[Arrays, Arrays]:
+        """A state that has not learned from the scans at these indices, and one that has.
+
+        The first calibrates the predicted quality. By default, :meth:`fit` runs twice.
+        """
+        others = replace(
+            training,
+            scans=[it for row, it in enumerate(training.scans) if row not in held_out],
+            resumed=lambda name, compute: training.resumed(f"holding out {name}", compute),
+        )
+        return self.fit(others), self.fit(training)
 
     @abstractmethod
     def apply(self, state: Arrays, channels: Sequence[Volume]) -> Prediction:

@@ -46,20 +46,26 @@ class Learner:
     device: str
     rate: float = 1.0
 
-    def learn(self, surveys: Sequence[Survey], minutes: float) -> Arrays:
-        """Change both networks, and return their weights."""
+    def learn(
+        self, surveys: Sequence[Survey], minutes: float, held_out: Sequence[int] = ()
+    ) -> tuple[Arrays, Arrays]:
+        """Change both networks, and return their weights: halfway, and at the end.
+
+        The fine network does not see the scans `held_out` until halfway.
+        """
         items = list(zip(self.training.scans, surveys, strict=True))
         coarse, fine = zip(*self.training.map(partial(_sources, self.plan), items), strict=True)
         threads = torch.get_num_threads()
         torch.set_num_threads(self.training.threads)
         try:
             self._train("coarse", self.coarse, coarse, _COARSE_EFFORT * minutes, rounds=1)
-            self._train("fine", self.fine, fine, (1 - _COARSE_EFFORT) * minutes, rounds=_ROUNDS)
+            minutes *= 1 - _COARSE_EFFORT
+            halfway = self._train("fine", self.fine, fine, minutes, _ROUNDS, held_out)
             certainty = self._certainty(self.fine, fine)
         finally:
             torch.set_num_threads(threads)
-        weights = {**self.coarse.to_arrays("coarse"), **self.fine.to_arrays("fine")}
-        return weights | {"plan_certainty": certainty}
+        common = {**self.coarse.to_arrays("coarse"), "plan_certainty": certainty}
+        return {**common, **halfway}, {**common, **self.fine.to_arrays("fine")}
 
     def _certainty(self, network: Network, sources: Sequence[Source]) -> Array:
         """The fine network's usual certainty of each structure, from a few training scans."""
@@ -69,13 +75,23 @@ class Learner:
         return np.array([np.median(it[it > 0]) if it.any() else 0.0 for it in each.T])
 
     def _train(
-        self, name: str, network: Network, sources: Sequence[Source], minutes: float, rounds: int
-    ) -> None:
+        self,
+        name: str,
+        network: Network,
+        every: Sequence[Source],
+        minutes: float,
+        rounds: int,
+        held_out: Sequence[int] = (),
+    ) -> Arrays:
+        """Returns the weights after half of the rounds."""
         steps, task = steps_in(minutes, self.plan, network), f"training the {name} network"
         descent = Descent(self.plan, network, steps, self.rate, self.device)
 
         def one_round(number: int, span: range) -> Arrays:
             rng = np.random.default_rng([self.training.random_state % 2**32, rounds, number])
+            sources = [it for row, it in enumerate(every) if row not in held_out]
+            if 2 * number >= rounds:  # Those that were held out catch up.
+                sources += [every[row] for row in held_out] * 2
             guessed = []
             if (
                 number >= _SUPERVISED_ROUNDS
@@ -93,13 +109,17 @@ class Learner:
             return {**network.to_arrays(name), **descent.to_arrays()}
 
         ends = np.linspace(0, steps, rounds + 1).astype(int).tolist()
+        halfway: Arrays = {}
         for number, span in enumerate(pairwise(ends)):
             state = self.training.resumed(
                 f"{name} {number}", partial(one_round, number, range(*span))
             )
             network.load(state, name)
             descent.load(state)
+            if 2 * (number + 1) == rounds:
+                halfway = descent.averaged.to_arrays(name)
         self.training.report(task, steps, steps)
+        return halfway
 
     def _pseudo_labelled(
         self, teacher: Network, labelled: Sequence[Source], steps: int, rng: np.random.Generator

@@ -38,6 +38,12 @@ class AlignedUNet(Segmenter):
             )
 
     def fit(self, training: TrainingSet) -> Arrays:
+        return self.fit_holding_out(training, ())[1]
+
+    def fit_holding_out(
+        self, training: TrainingSet, held_out: Sequence[int]
+    ) -> tuple[Arrays, Arrays]:
+        """At no further cost: the fine network meets those scans only halfway through."""
         surveys = self._surveys(training)
         import torch
 
@@ -49,7 +55,8 @@ class AlignedUNet(Segmenter):
         plan = make_plan(surveys, self.minutes, len(training.unlabelled))
         networks = make_networks(plan, self.width, training.random_state % 2**32)
         learner = Learner(plan, *networks, training, self.device)
-        return {**plan.to_arrays(), **learner.learn(surveys, plan.minutes)}
+        halfway, final = learner.learn(surveys, plan.minutes, held_out)
+        return {**plan.to_arrays(), **halfway}, {**plan.to_arrays(), **final}
 
     def update(self, state: Arrays, training: TrainingSet) -> Arrays:
         surveys = self._surveys(training)
@@ -59,7 +66,7 @@ class AlignedUNet(Segmenter):
         plan = Plan.from_arrays(state)
         networks = stored_networks(plan, self.width, state)
         learner = Learner(plan, *networks, training, "cpu", _UPDATE_RATE)
-        tuned = learner.learn(surveys, _UPDATE_EFFORT * plan.minutes)
+        tuned = learner.learn(surveys, _UPDATE_EFFORT * plan.minutes)[1]
         # Tuned on the new scans alone, it forgets the old. Weights between the two know both.
         share = (len(surveys) / (len(surveys) + plan.cases)) ** 0.5
         weights = {

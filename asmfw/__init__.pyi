@@ -14,6 +14,7 @@ from .arrays import unit as unit
 from .batch.cohort import segment_cohort as segment_cohort
 from .batch.measures import Measurements as Measurements
 from .batch.measures import measure_cohort as measure_cohort
+from .batch.scoring import score_cohort as score_cohort
 from .batch.sides import segment_sides as segment_sides
 from .cohort import Case as Case
 from .cohort import Cohort as Cohort

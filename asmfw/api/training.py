@@ -21,6 +21,7 @@ from asmfw.pipeline.structures import LearnStructures, pipeline_for
 from asmfw.pipeline.updating import Update
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe
+from asmfw.training.findings import name_repeated_scans
 
 _LABELS_LOOKED_AT = 12
 
@@ -75,6 +76,7 @@ def train(
     cases, others = open_training(cohort, chosen, value, unlabelled, structures)
     if structures is None:
         _say_if_merged(cases)
+    name_repeated_scans(cases)
     pipeline = pipeline_for(cases, chosen, structures, others, random_state)
     with checkpointing(checkpoints) as records:
         return pipeline.observe(progress).update(workers, records=records)

@@ -1,17 +1,16 @@
 """Segmenting a cohort into a folder or a store."""
 
+from collections.abc import Callable, Container
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from asmfw import io
 from asmfw.batch.job import AnotherScan, Row, SegmentJob
 from asmfw.batch.outputs import Formats
 from asmfw.batch.records import OTHER_SCAN, mark_labels, recorded_ids
 from asmfw.batch.reviewed import remember
 from asmfw.batch.segmented import record_structures
-from asmfw.batch.sides import require_search
 from asmfw.batch.summaries import REPORT, RESULTS, Summaries, mesh_table
 from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
@@ -20,8 +19,8 @@ from asmfw.errors import InputError
 from asmfw.io.folder import RECORDS, Folder
 from asmfw.io.locks import locked
 from asmfw.io.ownership import refusal
-from asmfw.io.segments import SEGMENT_SUFFIXES, SegmentFormat, segment_format
-from asmfw.io.sources import PathLike, as_path, is_store, suffix_of
+from asmfw.io.segments import SegmentFormat
+from asmfw.io.sources import PathLike, as_path, is_store
 from asmfw.model.model import Model
 from asmfw.parallel.executor import KILLED
 from asmfw.parallel.run import Observer, Run, run_once
@@ -76,33 +75,33 @@ def segment_cohort(
     """
     if sides not in (None, "both"):
         raise InputError(f"sides is {sides!r}. Give 'both', or leave it out.")
-    if suffix_of(output) in (".nii.gz", ".nii", ".nrrd", ".mha", ".csv") or segment_format(output):
-        raise InputError(f"{output}: a cohort's results go in a folder. Name one.")
-    mask_suffix = catalogue.MASK_SUFFIX if is_store(output) else ".nii.gz"
-    if format is not None:
-        if is_store(output):
-            raise InputError(
-                f"{output}: a store holds masks as OME-Zarr. For {format}, name a folder."
-            )
-        mask_suffix = SEGMENT_SUFFIXES.get(format, "")
-        segment_format(f"mask{mask_suffix}", format)
-    formats = Formats(mask_suffix, "" if mesh is None else f".{mesh}")
-    if formats.mesh:
-        io.check_mesh_path(f"mesh{formats.mesh}")
+    formats = Formats.of(output, format, mesh)
     cases = Cohort.open(cohort, needs=("image",), check_files=False)
+    make = partial(SegmentJob.of, both_sides=bool(sides), overwrite=overwrite)
+    labels = mark_labels(cases)  # These may be our masks, which are then kept.
+    return fill_folder(make, model, cases, output, formats, labels, workers, progress)
+
+
+def fill_folder(
+    make_job: Callable[[Model, Folder, Formats], SegmentJob],
+    model: Model | PathLike,
+    cases: Cohort,
+    output: PathLike,
+    formats: Formats,
+    labels: Container[Path],
+    workers: Any,
+    progress: Observer | None,
+) -> list[Row]:
+    """Of the cases' files, only these `labels` may lie where a result goes."""
     inputs, given = cases.files(), model
     if not isinstance(model, Model):
         inputs.append(as_path(model))
         formats = replace(formats, structure=Path(model).stem)
         model = Model.load(model)
-    model.require_appearance()
-    if sides:
-        require_search(model)
     folder = results_folder(output)
-    job = SegmentJob.of(model, folder, formats, both_sides=bool(sides), overwrite=overwrite)
+    job = make_job(model, folder, formats)
     names = [name for case in cases for id in job.ids(case) for name in job.formats.names(id)]
-    names += [RESULTS, REPORT, *(mesh_table(it) for it in job.formats.infixes if mesh)]
-    labels = mark_labels(cases)  # These may be our masks, which are then kept.
+    names += [RESULTS, REPORT, *(mesh_table(it) for it in job.formats.infixes if formats.mesh)]
     folder.check_writable(names, [path for path in inputs if path not in labels])
     if is_store(output):
         catalogue.create(Folder.at(output), catalogue.MASKS)

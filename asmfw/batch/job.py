@@ -11,7 +11,7 @@ from asmfw.batch import outputs
 from asmfw.batch.measuring import as_result
 from asmfw.batch.records import Record, Slot, alike
 from asmfw.batch.reviewed import Reviewed, held_error
-from asmfw.batch.sides import SIDES, segment_sides
+from asmfw.batch.sides import SIDES, require_search, segment_sides
 from asmfw.cohort.case import Case
 from asmfw.cohort.structures import Structure
 from asmfw.fingerprint import fingerprint
@@ -56,7 +56,11 @@ class SegmentJob:
         *,
         both_sides: bool,
         overwrite: bool,
+        **fields: Any,
     ) -> "SegmentJob":
+        model.require_appearance()
+        if both_sides:
+            require_search(model)
         # The table beside a model may change or be left behind, and no result depends on it.
         training = [case for it in model.members.values() for case in it.training]
         learned: list[Any] = [replace(it, training=()) for it in model.members.values()]
@@ -66,7 +70,7 @@ class SegmentJob:
         cases = [(case.shape, case.mirror) for case in training]
         key = fingerprint([metadata.version("asmfw"), *learned, cases])
         labels = frozenset(case.label_digest for case in training)
-        return cls(model, key, folder, formats, both_sides, overwrite, labels)
+        return cls(model, key, folder, formats, both_sides, overwrite, labels, **fields)
 
     def __call__(self, case: Case) -> list[Row]:
         try:
@@ -116,6 +120,11 @@ class SegmentJob:
             model=digest_of(self.model_key, case.mirror),
         )
 
+    def results(self, case: Case) -> list[Segmentation]:
+        if self.both_sides:
+            return [*segment_sides(self.model, case.read_image(), case.read_prompt()).values()]
+        return [self.model.segment_case(case)]
+
     def _slot(self, id: str) -> Slot:
         return Slot(self.folder, id, self.label_digests, self.overwrite)
 
@@ -127,10 +136,7 @@ class SegmentJob:
         rows = [self._kept(slot, case, new) for slot, new in zip(slots, records, strict=True)]
         if all(rows):
             return list(filter(None, rows))
-        if self.both_sides:
-            results = [*segment_sides(self.model, case.read_image(), case.read_prompt()).values()]
-        else:
-            results = [self.model.segment_case(case)]
+        results = self.results(case)
         seconds = (time.perf_counter() - start) / len(slots)
         return [
             row or self.commit(slot, case, new, result, seconds)
@@ -264,6 +270,11 @@ def rows_by_structure(row: Row, structures: Sequence[Structure]) -> list[Row]:
 def result_row(id: str, result: Segmentation, seconds: float | None) -> Row:
     measures = {name: float(f"{value:.7g}") for name, value in result.measures.items()}
     row = blank_row(id, result.status, result.message) | measures | {"seconds": seconds}
+    if result.verdict and result.verdict.place is not None:
+        row |= {
+            f"look_{it}": round(float(at), 1)
+            for it, at in zip("xyz", result.verdict.place, strict=True)
+        }
     if result.members:
         own = [
             result_row(id, own, seconds) | {"structure": it.name}

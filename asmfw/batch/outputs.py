@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from asmfw import io
+from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
 from asmfw.cohort.structures import Structure, with_own_value
 from asmfw.errors import InputError
@@ -23,8 +24,8 @@ from asmfw.io import stored_volumes
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import Folder, bytes_of, file_of
 from asmfw.io.labels import open_label
-from asmfw.io.segments import SegmentFormat, check_dicom_scan, segment_format
-from asmfw.io.sources import MESH_SUFFIXES, is_store, suffix_of
+from asmfw.io.segments import SEGMENT_SUFFIXES, SegmentFormat, check_dicom_scan, segment_format
+from asmfw.io.sources import MESH_SUFFIXES, PathLike, is_store, suffix_of
 from asmfw.model.segmentation import Segmentation
 
 Content: TypeAlias = bytes | dict[str, bytes]
@@ -45,6 +46,24 @@ class Formats:
 
     structures: tuple[Structure, ...] = ()
     """If the model names them."""
+
+    @classmethod
+    def of(cls, output: PathLike, format: SegmentFormat | None, mesh: str | None) -> "Formats":
+        """For a cohort's results."""
+        is_file = suffix_of(output) in (".nii.gz", ".nii", ".nrrd", ".mha", ".csv")
+        if is_file or segment_format(output):
+            raise InputError(f"{output}: a cohort's results go in a folder. Name one.")
+        mask = catalogue.MASK_SUFFIX if is_store(output) else ".nii.gz"
+        if format is not None:
+            if is_store(output):
+                raise InputError(
+                    f"{output}: a store holds masks as OME-Zarr. For {format}, name a folder."
+                )
+            mask = SEGMENT_SUFFIXES.get(format, "")
+            segment_format(f"mask{mask}", format)
+        if mesh is not None:
+            io.check_mesh_path(f"mesh.{mesh}")
+        return cls(mask, "" if mesh is None else f".{mesh}")
 
     def names(self, id: str) -> list[str]:
         """The mask's comes first."""

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from asmfw.arrays import Array
 from asmfw.geometry.constraints import Constraints
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.overlap import dice
 from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.model.contents import ModelContents
 from asmfw.model.corrections import mean_miss, places_of
@@ -18,7 +20,7 @@ from asmfw.model.masking import make_mask
 from asmfw.plugin import guard
 from asmfw.plugin.values import FitState, Verdict
 
-_ATTEMPTS = 10
+_ATTEMPTS = 14
 _ASTRAY = 0.3  # In radii: corrections further off than this say that the fit has gone astray.
 _DRIFT = 1.0  # In radii: a fit that ends further from its start has found something else.
 _HOPELESS, _CONVINCING = 0.55, 0.8
@@ -39,15 +41,23 @@ class Attempt:
         return self.score >= _CONVINCING and not self.verdict.improvable
 
     def doubted(self, reason: str) -> "Attempt":
-        return replace(self, verdict=replace(self.verdict, reasons=[*self.verdict.reasons, reason]))
+        return replace(self, verdict=self.verdict.doubted(reason))
 
 
-def search(model: ModelContents, scan: Volume, prompt: Prompt) -> Attempt | None:
-    """The best fit, or None if the structure is absent."""
+def search(
+    model: ModelContents, scan: Volume, prompt: Prompt, first: Shape | None = None
+) -> Attempt | None:
+    """The best fit, or None if the structure is absent. `first` is a start to try first."""
     constraints = Constraints(prompt.contours, prompt.points)
     initializers = zip(model.require_appearance().initializers, model.initializers, strict=True)
     found = starts(list(initializers), scan, model.stages[0].model, prompt)
-    best, sure = choose(_attempt(model, scan, start, constraints) for start in found)
+    found = itertools.chain([FitState(first)] if first else [], found)
+    best, sure = choose(
+        _attempt(model, scan, start, constraints)
+        if start.frame is None
+        else _attempt_in_frame(model, scan, start, start.frame, prompt)
+        for start in found
+    )
     # A user's click or drawing says that the structure is there.
     if best is None or (best.score < _HOPELESS and prompt.seed is None and not constraints):
         return None
@@ -81,14 +91,37 @@ def choose(attempts: Iterable[Attempt]) -> tuple[Attempt | None, bool]:
     return best, best.score >= _CONVINCING and dice(best.patch, tried[0].patch) >= _SAME
 
 
-def _attempt(model: ModelContents, scan: Volume, start: FitState, drawn: Constraints) -> Attempt:
+def _attempt_in_frame(
+    model: ModelContents, scan: Volume, start: FitState, frame: Array, prompt: Prompt
+) -> Attempt:
+    back, prompt = np.linalg.inv(frame), prompt.transformed(frame)
+    found = _attempt(
+        model,
+        scan.transformed(frame),
+        replace(start, shape=start.shape.transformed(frame), frame=None),
+        Constraints(prompt.contours, prompt.points),
+        magnification=float(np.linalg.norm(back[:3, 0])),
+    )
+    fitting, patch = found.fitting.transformed(back), found.patch.transformed(back)
+    return Attempt(fitting, patch, found.verdict.transformed(back), found.score)
+
+
+def _attempt(
+    model: ModelContents,
+    scan: Volume,
+    start: FitState,
+    drawn: Constraints,
+    magnification: float = 1.0,
+) -> Attempt:
     covered = [start.shape.points, drawn.points]
     if start.shape.topology.closed:  # A small start may grow to the usual size.
         covered.append(model.stages[0].model.mean_at(start.shape.points.mean(axis=0)).points)
     fitting = Fitting(crop_round(scan, np.concatenate(covered)), start)
     if model.require_appearance().mask == "surface":
-        return _judged(model, scan.grid, fitting.through(model.stages, drawn), drawn)
-    return _judged(model, scan.grid, _voxelwise_fit(model, fitting, drawn), drawn)
+        fitting = fitting.through(model.stages, drawn)
+    else:
+        fitting = _voxelwise_fit(model, fitting, drawn)
+    return _judged(model, scan.grid, fitting, drawn, magnification)
 
 
 def _voxelwise_fit(model: ModelContents, begun: Fitting, constraints: Constraints) -> Fitting:
@@ -110,11 +143,18 @@ def _voxelwise_fit(model: ModelContents, begun: Fitting, constraints: Constraint
     return steered if miss(steered) <= allowed else free
 
 
-def _judged(model: ModelContents, scan: Grid, fitting: Fitting, drawn: Constraints) -> Attempt:
+def _judged(
+    model: ModelContents,
+    scan: Grid,
+    fitting: Fitting,
+    drawn: Constraints,
+    magnification: float = 1.0,
+) -> Attempt:
     recipe, start, shape = model.require_appearance(), fitting.start, fitting.state.shape
     probability = fitting.state.probability if recipe.mask == "probability" else None
     patch = make_mask(shape, probability, scan, drawn)
-    verdict = recipe.quality.judge(model.calibration, fitting.finished(model.stages, patch, scan))
+    fit = replace(fitting.finished(model.stages, patch, scan), magnification=magnification)
+    verdict = recipe.quality.judge(model.calibration, fit)
     guard.checked_verdict(recipe.quality, verdict, len(shape.points))
     belief = 1.0 if start.confidence is None else float(start.confidence.mean())
     attempt = Attempt(fitting, patch, verdict, belief * verdict.score)

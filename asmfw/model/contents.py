@@ -17,6 +17,9 @@ from asmfw.model.fitting import TrainedStage
 from asmfw.parallel.blas import one_blas_thread
 from asmfw.plugin.recipe import Recipe
 
+OUT_OF_FOLD_DICE = "out_of_fold_dice"
+"""What the core keeps in a calibration, beside the estimator's own state."""
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingShape:
@@ -90,3 +93,5 @@ class CompositeContents:
     segmenter: Arrays = field(default_factory=dict)
     """The state of the recipe's segmenter."""
     channels: int = 1
+    calibrations: Mapping[str, Arrays] = field(default_factory=dict)
+    """Beside a segmenter, the state of the quality estimator for each structure."""

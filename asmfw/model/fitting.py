@@ -83,8 +83,22 @@ class Fitting:
     def finished(self, stages: Sequence[TrainedStage], mask: Volume, scan: Grid) -> Fit:
         """As a quality estimator sees it."""
         score = partial(stages[-1].stage.score, stages[-1].state, self.scenes[-1])
-        invariant = all(it.stage.can("grey-invariant") for it in stages)
-        return Fit(mask, scan, self.states, self.scenes, stages[0].model, score, invariant)
+        fit = Fit(mask, scan, self.crop, self.states, self.scenes, stages[0].model, score)
+        return replace(fit, grey_invariant=all(it.stage.can("grey-invariant") for it in stages))
+
+    def transformed(self, affine: Array) -> "Fitting":
+        """The same fit, moved by a 4 x 4 similarity."""
+
+        def moved(state: FitState) -> FitState:
+            probability = state.probability and state.probability.transformed(affine)
+            return replace(state, shape=state.shape.transformed(affine), probability=probability)
+
+        scale, states = float(np.linalg.norm(affine[:3, 0])), tuple(map(moved, self.states))
+        scenes = tuple(
+            Scene(scene.image.transformed(affine), scale * scene.step, state.probability)
+            for scene, state in zip(self.scenes, states, strict=True)
+        )
+        return Fitting(self.crop.transformed(affine), moved(self.start), states, scenes)
 
 
 def starts(

@@ -5,9 +5,11 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from asmfw import io
+from asmfw.arrays import Array, Arrays
 from asmfw.cohort.case import Case
 from asmfw.cohort.structures import Structure
 from asmfw.display import Displayed
@@ -15,11 +17,12 @@ from asmfw.errors import InputError, about, expect, suggestion
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.volume import Volume
 from asmfw.io.sources import as_path
-from asmfw.model.contents import CompositeContents, ModelContents
+from asmfw.model import given
+from asmfw.model.contents import OUT_OF_FOLD_DICE, CompositeContents, ModelContents
 from asmfw.model.model_file import read_model, write_model
 from asmfw.model.segmentation import Segmentation
 from asmfw.model.session import Session, prompt_of
-from asmfw.model.structures import segment_structures
+from asmfw.model.structures import joined, segment_structures, without_overlaps
 from asmfw.plugin.recipe import Recipe
 
 
@@ -51,6 +54,19 @@ class Model(ModelContents, Displayed):
         """Each structure's own model, by name. One that fits no shape model is missing."""
         return {self.structures[0].name: self}
 
+    @property
+    def out_of_fold_dice(self) -> dict[str, Array]:
+        """For each structure, the Dice of training cases when they were segmented as new ones.
+
+        Those fits had less to learn from than the model, so it usually does a little better.
+        """
+        known = {name: it.get(OUT_OF_FOLD_DICE, ()) for name, it in self._calibrations.items()}
+        return {name: np.asarray(it) for name, it in known.items() if len(it)}
+
+    @property
+    def _calibrations(self) -> Mapping[str, Arrays]:
+        return {name: it.calibration for name, it in self.members.items()}
+
     def __getitem__(self, name: str) -> "Model":
         """One structure's own model, as the functions of `stats` and `exchange` take it."""
         if (name := str(name)) in self.members:
@@ -77,6 +93,7 @@ class Model(ModelContents, Displayed):
         seed: ArrayLike | None = None,
         contours: Any = None,
         points: Any = None,
+        mask: Any = None,
         mirror: bool = False,
         series: str | None = None,
     ) -> Segmentation:
@@ -90,6 +107,8 @@ class Model(ModelContents, Displayed):
             A point near the centre, in LPS mm.
         contours, points : path or (n, 3) arrays
             Closed outlines, and boundary points, in LPS mm. The result passes through them.
+        mask : path or image
+            A rough mask to start from, such as another tool's. The result need not follow it.
         mirror : bool
             For the side that the training rows mirrored.
         series : str
@@ -100,9 +119,68 @@ class Model(ModelContents, Displayed):
         >>> model.segment(scan, seed=case.seed).status
         'ok'
         """
-        first, *further = image if isinstance(image, list | tuple) and image else [image]
-        channels = [io.read_volume(first, series=series), *map(io.read_volume, further)]
-        return self.segment_with(channels, prompt_of(seed, contours, points), mirror=mirror)
+        channels, prompt = _channels(image, series), prompt_of(seed, contours, points)
+        if mask is None:
+            return self.segment_with(channels, prompt, mirror=mirror)
+        case = Case("given", channels[0], mask, mirror=mirror)
+        masks = given.given_masks(case, self.structures, channels[0].grid)
+        return self._segment_from(channels, masks, prompt, mirror)
+
+    def score(
+        self,
+        image: Any,
+        mask: Any,
+        *,
+        value: str | int | None = None,
+        structures: Any = None,
+        mirror: bool = False,
+        series: str | None = None,
+    ) -> Segmentation:
+        """Judge a mask that was made elsewhere. The result holds that mask, with its status,
+        its predicted Dice and a surface in correspondence.
+
+        Parameters
+        ----------
+        image, mirror, series
+            As in :meth:`segment`.
+        mask : path or image
+        value : int or str, optional
+            For a model of one structure, its value in the mask. By default, all but zero.
+        structures : str or dict, optional
+            For a model of several, their values in the mask, as in "liver=5,spleen=1". By
+            default they are those of the training labels.
+
+        Examples
+        --------
+        >>> model.score(scan, label).status
+        'ok'
+        """
+        first, *further = _channels(image, series)
+        case = Case("given", first, mask, value=value, mirror=mirror, channels=further)  # type: ignore[arg-type]
+        return self.score_case(case, structures=structures)
+
+    def score_case(self, case: Case, *, structures: Any = None) -> Segmentation:
+        """As :meth:`score`, for a cohort's row and its label."""
+        self.require_appearance()
+        with about(f"case {case.id}"):
+            channels, wanted = self.read_scan(case), given.as_given(self.structures, structures)
+            masks = given.given_masks(case, wanted, channels[0].grid)
+            return self._score(channels, masks, case.read_prompt(), case.mirror)
+
+    def _segment_from(
+        self, channels: list[Volume], masks: Mapping[str, Volume], prompt: Prompt, mirror: bool
+    ) -> Segmentation:
+        (mask,), scan = masks.values(), _only(channels)
+        return given.fitted_from(self, scan, mask, prompt, mirror=mirror, is_trusted=True)
+
+    def _score(
+        self, channels: list[Volume], masks: Mapping[str, Volume], prompt: Prompt, mirror: bool
+    ) -> Segmentation:
+        if not masks:
+            raise InputError("its `labelled` leaves out the model's structure.")
+        (mask,), scan, recipe = masks.values(), channels[0], self.require_appearance()
+        own = given.fitted_from(self, scan, mask, prompt, mirror=mirror, is_trusted=False)
+        return given.scored(recipe, self.calibration, self, scan, mask, own, mirror=mirror)
 
     def segment_case(self, case: Case) -> Segmentation:
         """Segment a cohort's row with its own prompts. Its label is never opened."""
@@ -112,10 +190,8 @@ class Model(ModelContents, Displayed):
 
     def segment_with(self, image: Any, prompt: Prompt, *, mirror: bool = False) -> Segmentation:
         """As :meth:`segment`, for a prompt that is already read."""
-        first, *further = image if isinstance(image, list) else [image]
-        if further:
-            raise InputError("this model reads one channel. Give it the first alone.")
-        return self.session(first, mirror=mirror).add(prompt)
+        scan = _only(image) if isinstance(image, list) else image
+        return self.session(scan, mirror=mirror).add(prompt)
 
     def read_scan(self, case: Case) -> list[Volume]:
         """The channels of a case that this model reads."""
@@ -127,6 +203,17 @@ class Model(ModelContents, Displayed):
             f"<Model {name}: {len(self.training)} cases, {len(shapes.mean.points)} landmarks, "
             f"{len(shapes.variances)} modes>"
         )
+
+
+def _channels(image: Any, series: str | None) -> list[Volume]:
+    first, *further = image if isinstance(image, list | tuple) and image else [image]
+    return [io.read_volume(first, series=series), *map(io.read_volume, further)]
+
+
+def _only(channels: list[Volume]) -> Volume:
+    if channels[1:]:
+        raise InputError("this model reads one channel. Give it the first alone.")
+    return channels[0]
 
 
 def _of_the_only_structure(name: str) -> Any:
@@ -161,6 +248,10 @@ class CompositeModel(Model):
     def members(self) -> Mapping[str, Model]:
         return {name: Model(**it.fields()) for name, it in self.contents.members.items()}
 
+    @property
+    def _calibrations(self) -> Mapping[str, Arrays]:
+        return self.contents.calibrations or super()._calibrations
+
     def require_appearance(self) -> Recipe:
         if not self.contents.segmenter:
             for member in self.members.values():
@@ -180,6 +271,42 @@ class CompositeModel(Model):
         self.require_appearance()
         channels = [io.read_volume(it) for it in (image if isinstance(image, list) else [image])]
         return segment_structures(self.contents, channels, prompt, mirror=mirror)
+
+    def _segment_from(
+        self, channels: list[Volume], masks: Mapping[str, Volume], prompt: Prompt, mirror: bool
+    ) -> Segmentation:
+        scan, recipe = channels[0], self.require_appearance()
+        start = given.label_map(self.structures, masks, scan.grid)
+        if not start.array.any():
+            raise InputError("the mask has none of the model's structures.")
+        if recipe.segmenter:
+            return segment_structures(self.contents, channels, prompt, mirror=mirror, start=start)
+        fitted = {
+            name: given.fitted_from(
+                it, scan, masks[name], Prompt(), mirror=mirror, is_trusted=masks[name].array.any()
+            )
+            for name, it in self.members.items()
+        }
+        return without_overlaps(self.structures, fitted, scan)
+
+    def _score(
+        self, channels: list[Volume], masks: Mapping[str, Volume], prompt: Prompt, mirror: bool
+    ) -> Segmentation:
+        scan, recipe, members = channels[0], self.recipe, self.members
+        own = self.segment_with(channels, Prompt(), mirror=mirror) if recipe.segmenter else None
+
+        def scored(name: str) -> Segmentation:
+            if name not in masks:
+                return Segmentation("absent", scan.grid, "the masks do not cover this structure.")
+            if own is None:
+                return members[name]._score(channels, {name: masks[name]}, Prompt(), mirror)
+            calibration = self._calibrations.get(name, {})
+            return given.scored(
+                recipe, calibration, members.get(name), scan, masks[name], own[name], mirror=mirror
+            )
+
+        results = {it.name: scored(it.name) for it in self.structures}
+        return joined(self.structures, results, given.label_map(self.structures, masks, scan.grid))
 
     def fingerprinted(self) -> Any:
         return self.contents

@@ -84,6 +84,7 @@ def _stored_composite(model: CompositeContents) -> tuple[dict[str, Any], Arrays]
     groups, structures = {"segmenter": model.segmenter}, []
     for n, structure in enumerate(model.structures):
         member, attributes = model.members.get(structure.name), None
+        groups[f"calibrations/{n}"] = model.calibrations.get(structure.name, {})
         if member is not None:
             attributes, groups[f"structures/{n}"] = _stored(member)
         structures.append(asdict(structure) | {"model": attributes})
@@ -178,7 +179,14 @@ def _assemble_composite(attributes: dict[str, Any], arrays: Arrays) -> Composite
         for n, row in enumerate(rows)
         if row["model"]
     }
-    return CompositeContents(tuple(structures), members, recipe, state, attributes["channels"])
+    version = attributes["plugins"][recipe.quality.name]["state_version"]
+    calibrations = {
+        it.name: _migrated(recipe.quality, stored, version)
+        for n, it in enumerate(structures)
+        if (stored := group(arrays, f"calibrations/{n}"))
+    }
+    channels = attributes["channels"]
+    return CompositeContents(tuple(structures), members, recipe, state, channels, calibrations)
 
 
 def _from_format_1(attributes: dict[str, Any], arrays: dict[str, Array]) -> ModelContents:

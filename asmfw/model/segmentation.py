@@ -1,10 +1,12 @@
 """The result for one scan."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any, Literal
+
+import numpy as np
 
 from asmfw import io
 from asmfw.arrays import Array
@@ -15,8 +17,18 @@ from asmfw.geometry.grid import Grid
 from asmfw.geometry.overlap import values_on
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.tubes.diameters import Diameters
+from asmfw.geometry.tubes.tube_ends import name_slice
 from asmfw.geometry.volume import Volume
 from asmfw.io.segments import segment_format
+from asmfw.plugin.values import Verdict
+
+_SIDES = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))
+
+
+def _where(place: Array, mask: Volume, scan: Grid) -> str:
+    offset = (place - mask.grid.centre) / (np.ptp(mask.grid.corners, axis=0) + 1)
+    axis = int(np.abs(offset).argmax())
+    return f"Look at its {_SIDES[axis][int(offset[axis] > 0)]} side, in {name_slice(scan, place)}"
 
 
 class _WhenAsked:
@@ -54,14 +66,40 @@ class Segmentation(Displayed):
     image: Volume | None = field(default=None, repr=False)
     """The scan round the structure, for pictures. None if absent."""
     measures: Mapping[str, float] = field(default_factory=dict)
-    """``volume_ml``; ``quality``, the predicted Dice, if calibrated; a tube's largest diameter."""
+    """``volume_ml``, and a tube's largest diameter. If calibrated, ``quality``, the predicted
+    Dice, and the 90% intervals ``quality_low``, ``quality_high``, ``volume_low_ml`` and
+    ``volume_high_ml``."""
     uncertainty: Array | None = field(default=None, repr=False)
     """Each landmark's expected distance from the true boundary, in mm, if calibrated."""
     iterations: tuple[int, ...] = ()
     """How many each stage ran."""
+    verdict: Verdict | None = field(default=None, repr=False)
+    """The quality estimator's, with the `place` to look at in LPS mm."""
 
     members: Mapping[Structure, "Segmentation"] = field(default_factory=dict, repr=False)
     """From a model of named structures, each one's own result. ``result["lv"]`` gives one."""
+
+    def judged(self, verdict: Verdict) -> "Segmentation":
+        """With the status, the message and the measures that a verdict gives it."""
+        measures, reasons = dict(self.measures), "; ".join(verdict.reasons)
+        if verdict.dice is not None:
+            measures["quality"] = float(verdict.dice)
+        if verdict.interval is not None:
+            measures["quality_low"], measures["quality_high"] = map(float, verdict.interval)
+        if verdict.volume_ratios is not None:
+            volumes = (float(it * measures["volume_ml"]) for it in verdict.volume_ratios)
+            measures["volume_low_ml"], measures["volume_high_ml"] = volumes
+        if reasons and verdict.place is not None and self.patch is not None:
+            reasons += f". {_where(verdict.place, self.patch, self.grid)}"
+        return replace(
+            self,
+            status="review" if reasons else "ok",
+            message=reasons and f"{reasons}.",
+            shape=vars(self)["_shape"],
+            measures=measures,
+            uncertainty=verdict.uncertainty,
+            verdict=verdict,
+        )
 
     def __getitem__(self, name: str) -> "Segmentation":
         named = {structure.name: it for structure, it in self.members.items()}

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from asmfw import io
 from asmfw.errors import InputError, expect
 from asmfw.geometry.constraints import Constraints
+from asmfw.geometry.grid import MIRROR
 from asmfw.geometry.prompt import Prompt
+from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
 from asmfw.io.volumes import as_volume
 from asmfw.model.attempts import Attempt, corrected, search
@@ -80,8 +82,8 @@ class Session:
         """
         return self.add(prompt_of(seed, contours, points))
 
-    def add(self, prompt: Prompt) -> Segmentation:
-        """As :meth:`fit`, for a prompt that is already read."""
+    def add(self, prompt: Prompt, *, start: Shape | None = None) -> Segmentation:
+        """As :meth:`fit`, for a prompt that is already read. A fresh fit tries `start` first."""
         expect(prompt, Prompt)
         prompt.check_inside(self._scan.grid)
         scan, new = (
@@ -94,7 +96,8 @@ class Session:
             np.r_[old.points, new.points],
         )
         with one_blas_thread():
-            attempt = self._corrected(scan, new, every) or search(self._model, scan, every)
+            start = start.mirrored() if start and self._mirror else start
+            attempt = self._corrected(scan, new, every) or search(self._model, scan, every, start)
             self._done.append(_Step(every, attempt, self._result_of(attempt)))
         self._undone.clear()
         return self._done[-1].result
@@ -133,18 +136,12 @@ class Session:
         if self._mirror:
             shape, patch, crop = shape.mirrored(), patch.mirrored(), crop.mirrored()
         measures = {"volume_ml": patch.millilitres}
-        if verdict.dice is not None:
-            measures["quality"] = float(verdict.dice)
-        if verdict.interval is not None:
-            measures["quality_low"], measures["quality_high"] = map(float, verdict.interval)
         return Segmentation(
-            status="review" if verdict.reasons else "ok",
+            status="ok",
             grid=grid,
-            message=f"{'; '.join(verdict.reasons)}." if verdict.reasons else "",
             shape=shape,
             patch=patch,
             image=crop,
             measures=measures | shape.topology.measures(shape.points),
-            uncertainty=verdict.uncertainty,
             iterations=tuple(state.iterations for state in fitting.states),
-        )
+        ).judged(verdict.transformed(MIRROR) if self._mirror else verdict)

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from asmfw.arrays import Array
+from asmfw.arrays import Array, Arrays
 from asmfw.cohort.case import Case
 from asmfw.cohort.structures import Structure, with_own_value
 from asmfw.errors import InputError
-from asmfw.geometry.grid import Grid
+from asmfw.geometry.grid import MIRROR, Grid
 from asmfw.geometry.overlap import painted
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
@@ -22,13 +23,21 @@ from asmfw.model.session import Session
 from asmfw.parallel.blas import one_blas_thread
 from asmfw.parallel.run import serial_map
 from asmfw.plugin import guard
+from asmfw.plugin.recipe import Recipe
+from asmfw.plugin.values import Fit, Verdict
 
 _DISPUTED = 0.1  # Of a structure's own fit: if others take more, one of them is wrong.
 
 
 def segment_structures(
-    model: CompositeContents, channels: Sequence[Volume], prompt: Prompt, *, mirror: bool
+    model: CompositeContents,
+    channels: Sequence[Volume],
+    prompt: Prompt,
+    *,
+    mirror: bool,
+    start: Volume | None = None,
 ) -> Segmentation:
+    """`start` is a rough label map, for a segmenter."""
     if prompt.contours or len(prompt.points):
         raise InputError(
             "this model labels whole scans, and follows no contours or points. Leave them out, "
@@ -36,37 +45,75 @@ def segment_structures(
         )
     scan, structures, segmenter = channels[0], model.structures, model.recipe.segmenter
     if segmenter is None:
-        return _fitted_one_by_one(model, scan, mirror)
+        fitted = {
+            name: Session(it, scan, mirror=mirror).fit() for name, it in model.members.items()
+        }
+        return without_overlaps(structures, fitted, scan)
     if len(channels) != model.channels:
         raise InputError(
             f"the model was trained on {model.channels} channels, and this scan has "
             f"{len(channels)}. Give the same ones, in the same order."
         )
     seen = [it.mirrored() if mirror else it for it in channels]
-    with one_blas_thread():
-        found = segmenter.apply(model.segmenter, seen)
-    classes = with_own_value(structures)
-    guard.checked_prediction(segmenter, found, seen[0].grid, len(classes))
+    start = start.mirrored() if start and mirror else start
+    labels, fits = predicted_fits(model.recipe, structures, model.segmenter, seen, start)
+    labels = labels.mirrored() if mirror else labels
+    masks = {name: fit.mask.mirrored() if mirror else fit.mask for name, (fit, _) in fits.items()}
+    is_astray = prompt.seed is not None and not any(
+        _is_near(it, prompt.seed) for it in masks.values()
+    )
+    results = {}
+    for name, (fit, reasons) in fits.items():
+        reasons = reasons + ["it lies away from the seed"] * is_astray
+        result = result_of(masks[name], scan.grid, scan, reasons)
+        if result.patch is not None:
+            verdict = verdict_on(fit, model.recipe, model.calibrations.get(name, {}), mirror)
+            shape: Any = partial(surface_on, model.members.get(name), masks[name], mirror)
+            result = replace(result, shape=shape).judged(verdict.doubted(*reasons))
+        results[name] = result
+    return joined(structures, results, labels)
+
+
+def predicted_fits(
+    recipe: Recipe,
+    structures: Sequence[Structure],
+    state: Arrays,
+    channels: Sequence[Volume],
+    start: Volume | None = None,
+) -> tuple[Volume, dict[str, tuple[Fit, list[str]]]]:
+    """A segmenter's label map, and for each structure its fit and the segmenter's reasons."""
+    segmenter, scan, classes = recipe.segmenter, channels[0], with_own_value(structures)
+    assert segmenter is not None
     values = np.array([0, *(it.values[0] for it in classes)])
+    with one_blas_thread():
+        if start is None:
+            found = segmenter.apply(state, channels)
+        else:
+            numbers = np.zeros(values.max() + 1, np.uint8)
+            numbers[values] = range(len(values))
+            found = segmenter.apply_from(state, channels, Volume(numbers[start.array], start.grid))
+    guard.checked_prediction(segmenter, found, scan.grid, len(classes))
     labels = Volume(
         values.astype(np.min_scalar_type(values.max()))[found.classes.array], found.classes.grid
     )
-    reasons = {it.name: list(own) for it, own in zip(classes, found.reasons, strict=True)}
-    for whole in (it for it in structures if it not in classes):
-        doubted = [it.name for it in classes if it.values[0] in whole.values and reasons[it.name]]
-        reasons[whole.name] = [f"its part {name} is in doubt" for name in doubted]
-    labels = labels.mirrored() if mirror else labels
-    masks = {it.name: it.within(labels) for it in structures}
-    if prompt.seed is not None and not any(_is_near(it, prompt.seed) for it in masks.values()):
-        reasons = {name: [*own, "it lies away from the seed"] for name, own in reasons.items()}
-    results = {
-        name: replace(
-            result_of(mask, scan.grid, scan, reasons[name]),
-            shape=partial(surface_on, model.members.get(name), mask, mirror),  # type: ignore[arg-type]
-        )
-        for name, mask in masks.items()
-    }
-    return joined(structures, results, labels)
+    doubts = np.empty((len(classes), 0)) if found.doubts is None else found.doubts
+    fits = {}
+    for structure in structures:
+        parts = [n for n, it in enumerate(classes) if it.values[0] in structure.values]
+        reasons = [f"its part {classes[n].name} is in doubt" for n in parts if found.reasons[n]]
+        if structure in classes:
+            reasons = list(found.reasons[classes.index(structure)])
+        own = doubts[parts].mean(axis=0).tolist()
+        fits[structure.name] = Fit(structure.within(labels), scan.grid, scan, doubts=own), reasons
+    return labels, fits
+
+
+def verdict_on(fit: Fit, recipe: Recipe, calibration: Arrays, mirror: bool) -> Verdict:
+    """For a fit without a shape. If that is of a mirrored scan, the verdict is mirrored back."""
+    with one_blas_thread():
+        verdict = recipe.quality.judge(calibration, fit) if calibration else Verdict()
+    guard.checked_verdict(recipe.quality, verdict, 0)
+    return verdict.transformed(MIRROR) if mirror else verdict
 
 
 def result_of(
@@ -105,11 +152,12 @@ def surface_on(model: ModelContents | None, mask: Volume, mirror: bool) -> Shape
     if model is None or model.recipe is None or not mask.array.any():
         return None
     method = model.recipe.correspondence
-    label = TrainingCase(Case("result", label=mask, mirror=mirror), model.recipe.parts).opened()
+    case, closed = Case("result", label=mask, mirror=mirror), model.shape_model.mean.topology.closed
+    label = TrainingCase(case, model.recipe.parts, closed).opened()
     try:
         with one_blas_thread():
             (shape,) = method.extend(model.correspondence, [label], serial_map)
-            if label.faults(shape):
+            if closed and label.faults(shape):
                 return None
     except (InputError, NotImplementedError):
         return None
@@ -121,9 +169,11 @@ def _is_near(mask: Volume, point: Array) -> bool:
     return bool(mask.array.any() and mask.padded(2).grid.contains(point))
 
 
-def _fitted_one_by_one(model: CompositeContents, scan: Volume, mirror: bool) -> Segmentation:
-    structures = model.structures
-    fits = {it: Session(model.members[it.name], scan, mirror=mirror).fit() for it in structures}
+def without_overlaps(
+    structures: Sequence[Structure], fitted: Mapping[str, Segmentation], scan: Volume
+) -> Segmentation:
+    """One result from those of each structure's own model."""
+    fits = {it: fitted[it.name] for it in structures}
     nothing = Volume(np.zeros((1, 1, 1), bool), scan.grid.crop((slice(1),) * 3))
     labels = painted({it.values[0]: fits[it].patch or nothing for it in with_own_value(structures)})
     results = {}

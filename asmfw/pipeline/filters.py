@@ -21,6 +21,7 @@ from asmfw.plugin.recipe import Recipe, usual_quality
 from asmfw.plugin.segmenter import Segmenter
 from asmfw.plugin.stage import Stage
 from asmfw.training.calibration import calibrate
+from asmfw.training.findings import without_suspects
 from asmfw.training.learning import Trainer
 
 
@@ -85,12 +86,10 @@ class Learn(Filter[Model]):
         references, keys = [it.reference for it in cases], [it.key for it in cases]
         trainer = Trainer(recipe, references, shapes, run, self.random_state, keys)
         stages = trainer.stages(np.array([case.voxel for case in cases]))
-        return replace(
-            model,
-            stages=stages,
-            calibration=trainer.resumed("calibration", partial(calibrate, trainer, stages)),
-            initializers=tuple(map(trainer.initializer, recipe.initializers)),
-        )
+        initializers = tuple(map(trainer.initializer, recipe.initializers))
+        state = trainer.resumed("calibration", partial(calibrate, trainer, stages, initializers))
+        state = without_suspects(state, [it.id for it in references])
+        return replace(model, stages=stages, initializers=initializers, calibration=state)
 
 
 _SHARED = {it.name for it in fields(Learn)} & {it.name for it in fields(Recipe)}

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from asmfw.arrays import Array, Arrays
+from asmfw.arrays import Array
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
 from asmfw.cohort.structures import Structure, check_labelled, find_structures, with_own_value
@@ -17,15 +16,13 @@ from asmfw.fingerprint import fingerprint
 from asmfw.io.sources import pass_over
 from asmfw.model.contents import CompositeContents
 from asmfw.model.model import CompositeModel, Model
-from asmfw.parallel.executor import own_threads
 from asmfw.parallel.run import Run
 from asmfw.pipeline.correspond import Correspond
 from asmfw.pipeline.filter import Filter
 from asmfw.pipeline.filters import training_pipeline
+from asmfw.pipeline.segmenting import SegmenterLearning
 from asmfw.pipeline.updating import Update
-from asmfw.plugin import guard
 from asmfw.plugin.recipe import Recipe
-from asmfw.plugin.segmenter import TrainingSet
 from asmfw.training.scans import CUT, WHOLE, WholeScan
 
 
@@ -85,8 +82,13 @@ class LearnStructures(Filter[Model]):
             with about(f"structure {structure.name}"):
                 if member := self._member(structure, own, run):
                     members[structure.name] = member
-        state = self._segmenter(scans, classes, run) if cases[0].image is not None else {}
-        return CompositeModel(CompositeContents(structures, members, recipe, state, channels))
+        model = CompositeContents(structures, members, recipe, {}, channels)
+        if recipe.segmenter and cases[0].image is not None:
+            learning = SegmenterLearning(
+                model, scans, self.unlabelled, run, self.random_state, fingerprint(self._identity)
+            )
+            model = learning.updated(self.earlier) if self.earlier else learning.new(presence > 0)
+        return CompositeModel(model)
 
     def _check_further(self, earlier: CompositeContents, presence: Array) -> None:
         known = {it.id for member in earlier.members.values() for it in member.training}
@@ -146,24 +148,3 @@ class LearnStructures(Filter[Model]):
                 raise
             pass_over("the shape models", str(error).rstrip("."), [structure.name])
             return Model(**old.fields()) if old else None
-
-    def _segmenter(
-        self, scans: Sequence[WholeScan], structures: Sequence[Structure], run: Run
-    ) -> Arrays:
-        if (segmenter := self.recipe.segmenter) is None:
-            return {}
-        key = fingerprint(self._identity)
-        training = TrainingSet(
-            scans,
-            len(structures),
-            [WholeScan(case, structures) for case in self.unlabelled],
-            self.random_state,
-            run.map("reading scans"),
-            run.report,
-            lambda name, compute: run.resumed(fingerprint([key, name]), compute),
-            own_threads(),
-        )
-        learn = segmenter.fit
-        if self.earlier:
-            learn = partial(segmenter.update, self.earlier.segmenter)
-        return guard.checked_state(segmenter, training.resumed("", partial(learn, training)))

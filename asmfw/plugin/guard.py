@@ -80,6 +80,8 @@ def checked_fit(plugin: Plugin, state: Any, landmarks: int) -> FitState:
     checked_shape(plugin, state.shape, landmarks)
     if state.confidence is not None:
         _check_shares(plugin, "confidences", state.confidence, (landmarks,))
+    if state.frame is not None:
+        checked_array(plugin, "a frame", state.frame, (4, 4))
     return state
 
 
@@ -101,8 +103,13 @@ def checked_verdict(plugin: Plugin, verdict: Any, landmarks: int) -> Verdict:
     for dice in (verdict.dice, *(verdict.interval or ())):
         if dice is not None:
             _check_shares(plugin, "a Dice", dice, ())
-    if verdict.uncertainty is not None:
-        checked_array(plugin, "uncertainties", verdict.uncertainty, (landmarks,))
+    for what, values, size in (
+        ("uncertainties", verdict.uncertainty, landmarks),
+        ("volume ratios", verdict.volume_ratios, 2),
+        ("a place", verdict.place, 3),
+    ):
+        if values is not None:
+            checked_array(plugin, what, values, (size,))
     return verdict
 
 
@@ -116,6 +123,8 @@ def checked_prediction(plugin: Plugin, found: Any, scan: Grid, structures: int) 
         raise fault(plugin, "classes that do not lie on the scan's voxels")
     if len(found.reasons) != structures or any(isinstance(it, str) for it in found.reasons):
         raise fault(plugin, "reasons that are not one list for each structure")
+    if found.doubts is not None:
+        checked_array(plugin, "doubts", found.doubts, (structures, np.shape(found.doubts)[-1]))
     return found
 
 

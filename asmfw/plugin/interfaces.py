@@ -233,12 +233,13 @@ class Transform(Plugin):
 class QualityEstimator(Plugin):
     """Says how far a result can be trusted, without its label.
 
-    Capability: "tunable" (:meth:`tune` works). Without it, an updated model keeps its state.
+    Capabilities: "tunable" (:meth:`tune` works; without it, an updated model keeps its state),
+    "masks" (it judges fits that have no states, so it serves a segmenter and `asmfw score`).
 
     Examples
     --------
     >>> recipe.quality.name, model.calibration["greys"].shape
-    ('rules', (4, 2))
+    ('calibrated', (4, 2))
     """
 
     interface: ClassVar[str] = "quality"
@@ -254,10 +255,15 @@ class QualityEstimator(Plugin):
         Parameters
         ----------
         labels
-            Each training label, posing as a perfect fit. It has no probability, and flat scores.
+            Each training label, posing as a perfect fit. It has no probability, flat scores and
+            no doubts. Its `dice` is with the model's own result for that case, or 1 if none.
         fits
-            As many as the recipe's ``calibration_fits``, which may be none.
+            About as many as the recipe's ``calibration_fits``, which may be none.
         """
+
+    def audit(self, labels: Sequence[CalibrationFit]) -> Sequence[str]:
+        """For each of the labels that :meth:`fit` gets: why it looks wrong, or else nothing."""
+        return [""] * len(labels)
 
     def tune(self, state: Arrays, labels: Sequence[CalibrationFit]) -> Arrays:
         """A state to which further cases are familiar too.

@@ -12,7 +12,7 @@ from asmfw.plugin.registry import registry
 from asmfw.plugin.segmenter import Segmenter
 from asmfw.plugin.stage import Stage
 
-USUAL_QUALITY = "rules"
+USUAL_QUALITY = "calibrated"
 _USUAL_TRANSFORMS = ("random-appearance", "random-outline", "random-pose")
 
 
@@ -79,6 +79,8 @@ class Recipe:
         )
         if self.segmenter and self.stages:
             raise InputError("a recipe has stages or a segmenter, not both.")
+        if self.segmenter and not self.quality.can("masks"):
+            raise InputError(f"{self.quality.name} judges only stages' fits, not a segmenter's.")
         if not (self.stages or self.segmenter):
             raise InputError("a recipe needs at least one stage.")
         for plugin in self.plugins():

@@ -75,6 +75,9 @@ class Prediction:
     """uint8, on a block of the first channel's grid: n in the n-th structure, and else 0."""
     reasons: Sequence[Sequence[str]]
     """For each structure, why a person should look at it, each as a clause."""
+    doubts: Array | None = None
+    """(structures, n), for the quality estimator: logarithms of losses of Dice that grow as the
+    result gets worse. The first is the segmenter's own best guess."""
 
 
 class Segmenter(Plugin):
@@ -122,6 +125,10 @@ class Segmenter(Plugin):
     @abstractmethod
     def apply(self, state: Arrays, channels: Sequence[Volume]) -> Prediction:
         """The structures in one scan."""
+
+    def apply_from(self, state: Arrays, channels: Sequence[Volume], classes: Volume) -> Prediction:
+        """The same, given a user's rough `classes` to start from. By default they go unused."""
+        return self.apply(state, channels)
 
     def update(self, state: Arrays, training: TrainingSet) -> Arrays:
         """The state after learning from these further scans. The old ones are not at hand."""

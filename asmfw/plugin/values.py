@@ -1,14 +1,14 @@
 """What the core hands to plugins, and what they hand back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
 from asmfw.arrays import Array, Arrays
 from asmfw.geometry.constraints import Constraints
-from asmfw.geometry.grid import Grid
+from asmfw.geometry.grid import Grid, transform
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
@@ -153,6 +153,9 @@ class FitState:
     """What the user drew, as far as the stage that receives this state is to follow it."""
     iterations: int = 1
     """How many it took the last stage to get here."""
+    frame: Array | None = None
+    """For a start: a 4 x 4 similarity that moves the scan, with `shape`, before it is fitted. So a
+    patient who lies otherwise, or a far larger organ, looks usual to the stages."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,33 +179,46 @@ class Problem:
     """Whether ``exp(score)`` is a probability, and not merely proportional to one."""
 
 
+def flat_scores(shape: Shape, reach: int) -> Array:
+    return np.zeros((len(shape.points), 2 * reach + 1))
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A finished fit, as a :class:`QualityEstimator` sees it.
+    """A finished result, as a :class:`QualityEstimator` sees it.
+
+    A segmenter's, and a mask made elsewhere, has no states, scenes or model.
 
     Examples
     --------
     >>> def features(fit: asmfw.Fit):
-    ...     return {"size": np.array(fit.shape.radius / fit.model.mean.radius)}
-    >>> fit = asmfw.Fit(label, scan.grid, (asmfw.FitState(shape),), (), model.shape_model, None)
-    >>> print(features(fit)["size"].round())
-    1.0
+    ...     return {"grey": fit.image.array[fit.mask.mask_on(fit.image.grid).array].mean()}
+    >>> list(features(asmfw.Fit(case.read_label(), scan.grid, scan)))
+    ['grey']
     """
 
     mask: Volume
     """The result: a block of `grid`."""
     grid: Grid
     """The scan's."""
-    states: tuple[FitState, ...]
+    image: Volume
+    """The scan, at least round the mask. Crop it before reading it."""
+    states: tuple[FitState, ...] = ()
     """After each stage."""
-    scenes: tuple[Scene, ...]
+    scenes: tuple[Scene, ...] = ()
     """What each stage saw, with the probability that it left."""
-    model: LinearModel
+    model: LinearModel | None = None
     """The first stage's shape model."""
-    score: Callable[[Shape, int], Array]
+    score: Callable[[Shape, int], Array] = flat_scores
     """The last stage's, as in :class:`Problem`."""
-    grey_invariant: bool = False
-    """Whether every stage is."""
+    grey_invariant: bool = True
+    """False if a stage reads raw greys, so that another scale alone would spoil the fit."""
+    doubts: Sequence[float] = ()
+    """A segmenter's own, as in :class:`Prediction`."""
+    magnification: float = 1.0
+    """How many times longer the structure is in the patient than here. See ``FitState.frame``."""
+    second_opinion: "tuple[Volume, Verdict] | None" = None
+    """For a mask made elsewhere: the model's own mask, and the verdict on that."""
 
     @property
     def shape(self) -> Shape:
@@ -216,7 +232,7 @@ class CalibrationFit:
     Examples
     --------
     >>> asmfw.CalibrationFit({"size": np.ones(1)}, fold=0, dice=0.9, misses=np.ones(300)).provoked
-    False
+    ''
     """
 
     features: Arrays
@@ -224,9 +240,13 @@ class CalibrationFit:
     fold: int
     dice: float
     misses: Array
-    """(landmarks,): the distance from the true boundary, in mm."""
-    provoked: bool = False
-    """Whether its seed or its scan was spoilt, to make it fail."""
+    """(landmarks,): the distance from the true boundary, in mm. Empty without a shape."""
+    provoked: str = ""
+    """How its seed or its scan was spoilt, to make it fail, if it was."""
+    subject: int = 0
+    """A number that the cases of one subject share."""
+    volume_ratio: float = 1.0
+    """The label's volume over the fit's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,3 +271,19 @@ class Verdict:
     """About 1 for a usual fit to the right structure. It ranks the fits from several starts."""
     improvable: bool = False
     """Whether it is far enough below the usual to try another start."""
+    volume_ratios: tuple[float, float] | None = None
+    """Where the true volume lies, nine times in ten, as multiples of the mask's."""
+    place: Array | None = None
+    """(3,): where to look first."""
+
+    def doubted(self, *reasons: str) -> "Verdict":
+        return replace(self, reasons=[*self.reasons, *reasons])
+
+    def transformed(self, affine: Array) -> "Verdict":
+        """For the same fit, moved by a 4 x 4 similarity."""
+        scale = np.linalg.norm(affine[:3, 0])
+        return replace(
+            self,
+            uncertainty=None if self.uncertainty is None else scale * self.uncertainty,
+            place=None if self.place is None else transform(affine, self.place),
+        )

@@ -87,10 +87,14 @@ class Trainer:
         self._models: dict[tuple[str, int | None], LinearModel] = {}
 
     @cached_property
-    def folds(self) -> Array:
+    def subjects(self) -> Array:
+        """With one subject, cases are all there is to hold out."""
         subjects = subject_numbers([case.case for case in self.cases])
-        if subjects.max() == 0:  # With one subject, cases are all there is to hold out.
-            subjects = np.arange(len(self.cases))
+        return subjects if subjects.any() else np.arange(len(self.cases))
+
+    @cached_property
+    def folds(self) -> Array:
+        subjects = self.subjects
         # Half of a few subjects would train models far worse than the real one.
         count = 2 if subjects.max() + 1 >= _FEW_SUBJECTS else 4
         return fold_numbers(subjects, count, random_stream(self.random_state, "out-of-fold"))

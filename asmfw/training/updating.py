@@ -58,7 +58,8 @@ class Updater(Trainer):
 
         calibration = old.calibration
         if recipe.quality.can("tunable"):
-            calibration = recipe.quality.tune(calibration, labels_as_fits(self, old.stages))
+            labels = labels_as_fits(self, old.stages)
+            calibration = {**calibration, **recipe.quality.tune(calibration, labels)}
         return {
             "calibration": guard.checked_state(recipe.quality, calibration),
             "stages": tuple(

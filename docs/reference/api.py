@@ -9,7 +9,7 @@ from docs.reference.markup import autodoc
 GROUPS = {
     "For users": {
         "Training and segmenting": """train update Model Segmentation Session segment_cohort
-            segment_sides Prompt Recipe load_recipe Structure TrainingShape""",
+            segment_sides score_cohort Prompt Recipe load_recipe Structure TrainingShape""",
         "Evaluating and drawing": """evaluate Evaluation dice compare_masks save_picture
             write_model_report""",
         "Measuring": "measure_cohort Measurements measure_mask trace_vessel Vessel",

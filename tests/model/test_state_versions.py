@@ -7,9 +7,9 @@ from asmfw import Model, PluginError, Surface
 from asmfw_plugins.appearance.mahalanobis import Mahalanobis
 from asmfw_plugins.correspondence.registration_cssd import RegistrationCSSD
 from asmfw_plugins.initializer.seed import Seed
-from asmfw_plugins.quality.rules import Rules
+from asmfw_plugins.quality.calibrated import Calibrated
 
-OWNERS = [Surface, RegistrationCSSD, Seed, Mahalanobis, Rules]
+OWNERS = [Surface, RegistrationCSSD, Seed, Mahalanobis, Calibrated]
 
 
 @pytest.mark.parametrize("plugin", OWNERS)

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 
 from asmfw import PluginError, Verdict
-from asmfw_plugins.quality.rules import Rules
+from asmfw_plugins.quality.calibrated import Calibrated
 
 
 @pytest.fixture
 def judged(classic_model, kidneys):
     def judged(verdict):
-        class Fixed(Rules):
+        class Fixed(Calibrated):
             def judge(self, state, fit):
                 return verdict
 
@@ -36,5 +36,5 @@ def test_a_verdict_becomes_the_status_and_the_measures(judged):
     ],
 )
 def test_nonsense_names_the_plugin(judged, verdict, message):
-    with pytest.raises(PluginError, match=f"quality plugin 'rules' returned .*{message}"):
+    with pytest.raises(PluginError, match=f"quality plugin 'calibrated' returned .*{message}"):
         judged(verdict)

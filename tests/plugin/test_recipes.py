@@ -122,7 +122,7 @@ def test_a_stage_may_be_named_as_the_appearance_model():
 def test_transforms_and_quality_can_be_set():
     assert [it.name for it in load_recipe("debruijne").transforms][1] == "random-outline"
     assert load_recipe("spiegel-ssd", {"transforms.1.turn": 0}).transforms[1].turn == 0
-    assert load_recipe("organ", {"transforms": "", "quality": "rules"}).transforms == ()
+    assert load_recipe("organ", {"transforms": "", "quality": "calibrated"}).transforms == ()
     with pytest.raises(InputError, match="random-outline works only on rings"):
         load_recipe("organ", {"transforms": "random-outline"})
 

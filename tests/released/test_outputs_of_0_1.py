@@ -35,7 +35,7 @@ def test_segmenting_again(here, cases, output, folder):
     for some in (cases[:1], cases):
         asmfw.segment_cohort(MODEL, some, here / output, workers=1)
         for row, now in zip(noted, results(here / folder).values(), strict=True):
-            assert now.keys() == row.keys()
+            assert now.keys() >= row.keys()
             assert [now[it] for it in ("status", "age", "comment")] == ["ok", row["age"], row["id"]]
             assert float(now["volume_ml"]) == pytest.approx(float(row["volume_ml"]), rel=0.002)
 

@@ -81,7 +81,17 @@ def test_a_scan_of_something_else_is_not_ok(model):
     noise = Volume(np.random.default_rng(0).normal(100, 30, scan.grid.shape), scan.grid)
     assert model.segment(noise).status != "ok"
     tall = scan.transformed(np.diag([1, 1, 3, 1]))
-    assert "those in training had" in model.segment(tall)["lv"].message
+    assert "ml, where" in model.segment(tall)["lv"].message
+
+
+def test_each_structure_of_a_given_label_map_is_scored(model):
+    case = patient(20)
+    voxels = np.select([case.label.array == it for it in (7, 2, 300)], [1, 2, 3])
+    voxels[..., ::2] *= voxels[..., ::2] != 3
+    result = model.score(case.image, Volume(voxels, case.label.grid), structures="wall=2,lv=3")
+    assert result["wall"].measures["quality"] > 0.8 > result["lv"].measures["quality"]
+    assert [result[it].status for it in ("=right/ventricle", "lv")] == ["absent", "review"]
+    assert np.unique(result.mask).tolist() == [0, 2, 300]
 
 
 def test_what_it_cannot_follow_is_refused(model):

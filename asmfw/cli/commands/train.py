@@ -8,6 +8,7 @@ from asmfw.cli.terminal import print_table, progress_bars
 from asmfw.cli.workers import command_workers
 
 if TYPE_CHECKING:
+    from asmfw.cohort import Case, Cohort
     from asmfw.model.model import Model
 
 
@@ -38,9 +39,7 @@ def command(
 
         chosen = chosen_recipe(recipe, parse_settings(settings or []), structures, minutes)
         cases, others = open_training(cohort, chosen, value, unlabelled, structures)
-        ids, inputs = [case.id for case in cases], cases.files()
-        inputs += [Path(it) for it in (recipe, unlabelled) if it]
-        inputs += [path for case in others for path in case.files()]
+        ids, inputs = [case.id for case in cases], inputs_of(cases, others, recipe, unlabelled)
         with (
             checkpointing(output, is_file=True) as checkpoints,
             writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,
@@ -58,6 +57,27 @@ def command(
             )
             model.save(file)
     announce(model, output, ids)
+    say_what_to_expect(model)
+
+
+def inputs_of(cases: "Cohort", others: "list[Case]", *named: str | Path | None) -> list[Path]:
+    further = (path for case in others for path in case.files())
+    return [*cases.files(), *further, *(Path(it) for it in named if it)]
+
+
+def say_what_to_expect(model: "Model") -> None:
+    import numpy as np
+
+    found = model.out_of_fold_dice
+    rows = [
+        ({"structure": name} if len(model.structures) > 1 else {})
+        | {"median Dice": f"{np.median(dice):.3f}", "worst": f"{dice.min():.3f}"}
+        | {"under 0.80": f"{np.count_nonzero(dice < 0.8)} of {len(dice)}"}
+        for name, dice in found.items()
+    ]
+    if rows:
+        print("On training cases that were left out for a while. Expect this, or a little better:")
+        print_table(rows)
 
 
 def announce(model: "Model", path: Path, new: list[str]) -> None:

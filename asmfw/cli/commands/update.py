@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from asmfw.cli import options
-from asmfw.cli.commands.train import announce
+from asmfw.cli.commands.train import announce, inputs_of
 from asmfw.cli.terminal import progress_bars
 from asmfw.cli.workers import command_workers
 
@@ -30,7 +30,7 @@ def command(
         cases, others = open_training(cohort, old.recipe, value, unlabelled, None)
         added = [case.id for case in cases]
         ids = [*(it.id for member in old.members.values() for it in member.training), *added]
-        inputs = [model, *cases.files(), *(path for case in others for path in case.files())]
+        inputs = inputs_of(cases, others, model, unlabelled)
         with (
             checkpointing(output, is_file=True) as checkpoints,
             writing_model(output, "train", ids, inputs, overwrite=overwrite) as file,

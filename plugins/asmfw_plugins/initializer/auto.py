@@ -13,6 +13,8 @@ neighbourhood. It learns from at most 120 scans, and an update tunes it for 15% 
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,13 +30,17 @@ from asmfw import (
     Shape,
     Volume,
     random_appearance,
+    unit,
 )
+from asmfw_plugins.initializer._frames import HALF_TURN, enlarged, half_turned
 
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View
 
 _SMALL = 0.7  # A start that is too large slides onto a neighbour more often than a small one.
 _USUAL_MISS = 0.6  # In radii, where a fit from the centre itself fails.
+_MAGNIFICATIONS = (1.5, 2.2)
+_UNUSUAL = 0.8  # What a belief is worth, in a patient turned over or a far larger structure.
 _COPIES = 24
 _TUNING = 0.15  # Of the batches.
 _HIDDEN = (128, 64)
@@ -69,7 +75,8 @@ class Auto(Initializer):
         features, offsets = [], []
         for copy in range(_COPIES):
             varied = random_appearance(coarse, mask, shape, rng, neighbours=4) if copy else coarse
-            # Every other copy is cut short, as scans of a smaller region are.
+            # Scans of a smaller region are cut short, or padded.
+            varied = _padded(varied, centre, radius, rng) if copy % 4 == 2 else varied
             view = View(_cut(varied, rng) if copy % 2 else varied, radius)
             points = _training_places(view, centre, rng)
             greys, axes = view.varied_features(points, rng)
@@ -123,25 +130,38 @@ class Auto(Initializer):
         from asmfw_plugins.initializer._coarse_view import View, coarse_copy
         from asmfw_plugins.initializer._votes import candidates
 
-        radius = float(state["radius"])
-        view = View(coarse_copy(scan, radius), radius)
-        drawn = np.concatenate([prompt.points, *prompt.contours])
-        found = list(candidates(state, view, drawn))
+        radius, drawn = float(state["radius"]), np.concatenate([prompt.points, *prompt.contours])
+        coarse = coarse_copy(scan, radius)
+        found = list(candidates(state, View(coarse, radius), drawn))
         # What the user drew is on the structure, so then it is there however unlikely it looks.
         likely = [it for it in found if it[1] >= self.threshold] or found[: 1 if len(drawn) else 0]
-        for shape, belief in _in_order(likely, model):
-            yield FitState(shape, confidence=np.full(len(shape.points), belief))
+        surest = max((belief for _, belief in found), default=0.0)
+
+        def prone(least: float) -> Iterator[FitState]:
+            view = View(coarse.transformed(HALF_TURN), radius)
+            for centre, belief in islice(candidates(state, view, drawn), 0 if len(drawn) else 1):
+                if _UNUSUAL * belief > max(least, self.threshold):
+                    yield _believed(half_turned(model, HALF_TURN[:3, :3] @ centre), belief)
+
+        yield from (first := list(prone(surest)) if surest < _UNUSUAL else [])
+        for centre, belief in likely[:2]:
+            for size in (1.0, _SMALL):
+                yield _believed(FitState(model.mean_at(centre, size)), belief)
+        yield from () if first else prone(0)
+        # A far larger structure holds the best place, but has its centre elsewhere.
+        held = np.array([centre for centre, _ in likely[:1]]).reshape(-1, 3)
+        for times in _MAGNIFICATIONS:
+            view = View(coarse_copy(coarse, times * radius), times * radius)
+            for centre, own in islice(candidates(state, view, np.r_[drawn, held]), 1):
+                if (belief := likely[0][1] if likely else _UNUSUAL * own) >= self.threshold:
+                    yield _believed(enlarged(model, centre, times), belief)
+        for centre, belief in likely[:1]:
+            for aside in _USUAL_MISS * model.mean.radius * np.r_[np.eye(3), -np.eye(3)]:
+                yield _believed(FitState(model.mean_at(centre + aside, _SMALL)), belief)
 
 
-def _in_order(
-    centres: list[tuple[Array, float]], model: LinearModel
-) -> Iterator[tuple[Shape, float]]:
-    """The two best centres at two sizes, and then places round the best."""
-    for centre, belief in centres[:2]:
-        yield from ((model.mean_at(centre, size), belief) for size in (1.0, _SMALL))
-    for centre, belief in centres[:1]:
-        for aside in _USUAL_MISS * model.mean.radius * np.r_[np.eye(3), -np.eye(3)]:
-            yield model.mean_at(centre + aside, _SMALL), belief
+def _believed(start: FitState, belief: float) -> FitState:
+    return replace(start, confidence=np.full(len(start.shape.points), belief))
 
 
 def _training_places(view: "View", centre: Array, rng: np.random.Generator) -> Array:
@@ -151,6 +171,14 @@ def _training_places(view: "View", centre: Array, rng: np.random.Generator) -> A
     across = near[::2] + np.outer(rng.uniform(-6, 6, len(near[::2])), (view.radius, 0, 0))
     points = np.vstack([near, across, rng.choice(view.places(), 4 * len(near))])
     return points[view.grid.contains(points)]
+
+
+def _padded(volume: Volume, centre: Array, radius: float, rng: np.random.Generator) -> Volume:
+    """Beyond a plane that passes through the structure or near it."""
+    grid, way = volume.grid, unit(rng.normal(size=3))
+    heights = (grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1)) - centre) @ way
+    is_seen = heights < radius * rng.uniform(0, 1.2)
+    return Volume(np.where(is_seen, volume.array, volume.array.min()), grid)
 
 
 def _cut(volume: Volume, rng: np.random.Generator) -> Volume:

@@ -17,7 +17,7 @@ def rescaled_likenesses(state: Arrays, look: Arrays, cases: Sequence[Surrounding
     kept = [state["boundary"] @ typical / max(typical @ typical, 1e-9)]
     kept.append(state["neighbours"] @ look["neighbours"])
     rows = np.array([unlikeness(it, look) for it in cases])
-    middle, wider = pooled(mean * kept, spread, len(state["greys"]), rows)
+    middle, wider = pooled(mean * kept, spread, int(state["cases"]), rows)
     usual[:, LIKENESSES] = middle, np.maximum(wider, spread)
     # So many deviations from the usual cost as much as they did.
     slopes = state["quality"][1:][LIKENESSES]

@@ -16,6 +16,7 @@ def fit_features(fit: Fit, radii: Array | None = None) -> Arrays:
 
     A size counts as far as it is beyond the least or greatest of `radii`, or else the mean's.
     """
+    assert fit.model is not None
     shape, scene = fit.shape, fit.scenes[-1]
     scores = fit.score(shape, _REACH)
     weights = np.exp(scores - scores.max(axis=1, keepdims=True))

@@ -37,6 +37,10 @@ class Surroundings:
             sample_frames(coarse, points, normals, np.c_[list(_FAR)]),
         )
 
+    @classmethod
+    def among(cls, features: Arrays) -> "Surroundings":
+        return cls(features["near"], features["far"])
+
     @cached_property
     def boundary(self) -> Array:
         return _pattern(self.near)
@@ -44,12 +48,6 @@ class Surroundings:
     @cached_property
     def neighbours(self) -> Array:
         return _pattern(self.far)
-
-    @property
-    def grey_levels(self) -> Array:
-        """The interior's typical grey, and the spread of the greys round the boundary."""
-        interior = np.median(self.near[:, : len(_INSIDE)])
-        return np.array([interior, np.ptp(np.percentile(self.near, [10, 90]))])
 
     def traits(self, typical_neighbours: Array) -> Array:
         """How like its neighbours are; how bright it is beside them; and how uneven."""
@@ -74,13 +72,13 @@ def learn_look(cases: Sequence[Surroundings]) -> Arrays:
         "boundary": np.mean([it.boundary for it in cases], axis=0),
         "neighbours": unit(total),
         "traits": np.array([traits.mean(axis=0), spread]),
-        "greys": np.array([it.grey_levels for it in cases]),
+        "cases": np.array(len(cases)),
     }
 
 
 def extend_look(look: Arrays, cases: Sequence[Surroundings]) -> Arrays:
     """About what `learn_look` gives for the cases behind `look` and these together."""
-    count, (mean, spread) = len(look["greys"]), look["traits"]
+    count, (mean, spread) = int(look["cases"]), look["traits"]
     # The length of a sum of unit vectors, each about as like the others as the usual one.
     total = look["neighbours"] * np.sqrt(count + count * (count - 1) * mean[0] ** 2)
     total = total + np.sum([it.neighbours for it in cases], axis=0)
@@ -93,7 +91,7 @@ def extend_look(look: Arrays, cases: Sequence[Surroundings]) -> Arrays:
         "boundary": boundary / (count + len(cases)),
         "neighbours": unit(total),
         "traits": np.array([mean, np.hypot(spread, _LEAST_SPREAD)]),
-        "greys": np.vstack([look["greys"], *(it.grey_levels for it in cases)]),
+        "cases": np.array(count + len(cases)),
     }
 
 
@@ -120,13 +118,6 @@ def boundary_likeness(look: Arrays, found: Surroundings) -> float:
     """1 for the average training case, and 0 for an unrelated pattern."""
     typical = look["boundary"]
     return float(found.boundary @ typical / max(typical @ typical, 1e-9))
-
-
-def on_another_scale(look: Arrays, found: Surroundings) -> bool:
-    training = look["greys"]
-    (grey, spread), low, high = found.grey_levels, training.min(axis=0), training.max(axis=0)
-    slack = np.median(training[:, 1])
-    return not (low[0] - slack <= grey <= high[0] + slack and low[1] / 2 <= spread <= 2 * high[1])
 
 
 def _pattern(greys: Array) -> Array:

@@ -57,7 +57,6 @@ class Plan:
     is_always_there: Array
     is_one_piece: Array
     is_solid: Array
-    may_be_cut: Array
     cases: int
     certainty: Array
     """(structures,): what the trained network's is, on its training scans."""
@@ -141,7 +140,7 @@ def make_plan(surveys: Sequence[Survey], minutes: float | None, unlabelled: int)
     if minutes is None:
         # There is more to learn from more voxels, and from more structures to tell apart.
         voxels = (len(surveys) + 1.5 * unlabelled) * np.prod(size / voxel)
-        minutes = float(np.clip(np.round(2.1 * len(layout) * np.sqrt(voxels / 1e6)) / 2, 1.5, 11.5))
+        minutes = float(np.clip(np.round(2.1 * len(layout) * np.sqrt(voxels / 1e6)) / 2, 2.5, 11.5))
     return Plan(
         axes,
         voxel,
@@ -177,7 +176,6 @@ def anatomy_facts(surveys: Sequence[Survey]) -> dict[str, Any]:
         "is_always_there": (present | ~labelled).all(axis=0),
         "is_one_piece": is_rare("is_split"),
         "is_solid": is_rare("has_cavity"),
-        "may_be_cut": np.any([it.is_cut for it in surveys], axis=0),
         "cases": len(surveys),
     }
 
@@ -191,8 +189,7 @@ def widened(plan: Plan, surveys: Sequence[Survey]) -> dict[str, Any]:
     both = {
         it: getattr(plan, it) & new[it] for it in ("is_always_there", "is_one_piece", "is_solid")
     }
-    may_be_cut = plan.may_be_cut | new["may_be_cut"]
-    return both | {"volumes": volumes, "may_be_cut": may_be_cut, "cases": plan.cases + len(surveys)}
+    return both | {"volumes": volumes, "cases": plan.cases + len(surveys)}
 
 
 def _lattice(surveys: Sequence[Survey]) -> tuple[Array, Array, bool]:

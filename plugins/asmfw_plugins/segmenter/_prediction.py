@@ -1,7 +1,7 @@
 """From a scan to its classes: find the anatomy, undo its pose, label it, and keep it anatomical."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ from asmfw_plugins.segmenter._views import View, coarse_view, fine_view
 
 _FEW_CELLS = 100_000  # Up to here, a second look costs next to nothing.
 _SLAB_CELLS = 2_000_000  # Labelled at a time, which bounds the memory.
+_PUZZLED = 1.8  # Times the usual doubt.
+_HALF_TURN = np.diag([-1.0, -1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Found:
     classes: Array
     removed: Array
     """(structures,): the voxels of each that lay apart from it."""
+    earlier: tuple["Found", ...] = ()
+    """The answers that led to this one."""
 
     @cached_property
     def voxels(self) -> list[Array]:
@@ -51,6 +55,16 @@ class Found:
             self.classes.size, -1
         )
         return 2 * np.array(overlaps) / (expected[1:] + [len(it) for it in self.voxels] + 1e-9)
+
+    def agreement(self, other: "Found") -> Array:
+        """(structures,): the Dice of the two answers."""
+        shared = np.zeros(len(self.voxels))
+        for n, voxels in enumerate(self.voxels):
+            points = self.grid.to_world(voxels[:: len(voxels) // 3000 + 1])
+            at = np.rint(other.grid.to_index(points)).astype(int)
+            at = at.clip(0, np.array(other.grid.shape) - 1)
+            shared[n] = np.count_nonzero(other.classes[*at.T] == n + 1) / max(len(at), 1)
+        return np.minimum(2 * shared * self.volumes / (self.volumes + other.volumes + 1e-9), 1)
 
     def pose(self, plan: Plan, scan: Grid) -> Pose:
         centres = [it.mean(axis=0) if len(it) else np.zeros(3) for it in self.voxels]
@@ -73,6 +87,41 @@ class Found:
 
 
 def predict(plan: Plan, coarse: Network, fine: Network, channels: Sequence[Volume]) -> Found:
+    """A scan that the networks can make little of may be of a patient who lies on their front."""
+
+    def doubt(found: Found) -> float:
+        losses = (1 - found.certainty) / (1 - plan.certainty + 0.01)
+        # With nothing found, every structure counts.
+        return float(np.median(losses[found.volumes > 0] if found.volumes.any() else losses))
+
+    found = _as_it_lies(plan, coarse, fine, channels)
+    if plan.any_way_round or doubt(found) < _PUZZLED:
+        return found
+    turned = _as_it_lies(plan, coarse, fine, [it.transformed(_HALF_TURN) for it in channels])
+    is_better = (
+        doubt(turned) < 0.7 * doubt(found) and turned.certainty.sum() > found.certainty.sum()
+    )
+    return _turned_back(turned) if is_better else found
+
+
+def _turned_back(found: Found) -> Found:
+    earlier = tuple(map(_turned_back, found.earlier))
+    return replace(found, grid=found.grid.transformed(_HALF_TURN), earlier=earlier)
+
+
+def predict_from(plan: Plan, fine: Network, channels: Sequence[Volume], classes: Volume) -> Found:
+    """With given classes in place of the coarse network's."""
+    rough = Found(classes.grid, np.empty(0), classes.array, np.zeros(plan.structures))
+    return _refined(plan, fine, channels, rough)
+
+
+def _as_it_lies(plan: Plan, coarse: Network, fine: Network, channels: Sequence[Volume]) -> Found:
+    everywhere = np.outer([-1, 1], np.full(3, np.inf))
+    rough = look(plan, coarse, coarse_view(plan, channels), everywhere, flips=True)
+    return _refined(plan, fine, channels, rough)
+
+
+def _refined(plan: Plan, fine: Network, channels: Sequence[Volume], rough: Found) -> Found:
     grid, size = channels[0].grid, np.ptp(plan.extent, axis=0)
     is_small = np.prod(size / fine.level.cell) < _FEW_CELLS
 
@@ -82,14 +131,15 @@ def predict(plan: Plan, coarse: Network, fine: Network, channels: Sequence[Volum
         box = rough.box(plan, pose)
         return look(plan, fine, fine_view(plan, channels, pose, box), box, flips=flips)
 
-    everywhere = np.outer([-1, 1], np.full(3, np.inf))
-    rough = look(plan, coarse, coarse_view(plan, channels), everywhere, flips=True)
     found = closer(rough)
     if plan.turns and is_small and (1 - found.certainty > 1.5 * (1 - plan.certainty)).any():
         others = (closer(rough, quarter * np.pi / 2) for quarter in (1, 2, 3))
         found = max(found, *others, key=lambda it: it.certainty.sum())
     moved = found.pose(plan, grid).to_model(rough.pose(plan, grid).centre) / size
-    return closer(found, flips=True) if is_small or np.abs(moved).max() > 0.08 else found
+    if is_small:
+        return replace(closer(found, flips=True), earlier=(rough, found))
+    found = closer(found, flips=True) if np.abs(moved).max() > 0.08 else found
+    return replace(found, earlier=(rough,))
 
 
 def look(plan: Plan, network: Network, view: View, box: Array, *, flips: bool = False) -> Found:

@@ -23,7 +23,6 @@ class Survey:
     """(n, 3): a sample of the outermost labelled voxels."""
     is_split: Array
     has_cavity: Array
-    is_cut: Array
     is_connected: bool
     """Whether the structures together make one piece."""
     greys: Array
@@ -56,7 +55,6 @@ def survey(structures: int, scan: TrainingScan) -> Survey:
             _points(Volume(whole & ~ndimage.binary_erosion(whole), classes.grid), 20 * _POINTS),
             np.array([_is_split(it.array) for it in masks]),
             np.array([cavities(it.array).sum() > 0.005 * it.array.sum() for it in masks]),
-            at_the_edge(classes, grid, structures),
             not _is_split(whole),
             np.array([_greys(it, inside) for it in channels]),
             np.array([is_ct(it) for it in channels]),
@@ -79,16 +77,6 @@ def interpolated(classes: Volume) -> Volume:
 def is_ct(channel: Volume) -> bool:
     """Whether it shows air, at the level that Hounsfield units give it."""
     return bool(np.mean(channel.array[::4, ::4, ::2] < _AIR) > 0.001)
-
-
-def at_the_edge(classes: Volume, scan: Grid, structures: int) -> Array:
-    """(structures,): whether each reaches the outermost voxels of the scan."""
-    is_cut = np.zeros(structures, bool)
-    for n, box in enumerate(ndimage.find_objects(classes.array, structures)):
-        if box is not None:
-            ends = scan.to_index(classes.grid.crop(box).corners)
-            is_cut[n] = ((ends < 0.5) | (ends > np.subtract(scan.shape, 1.5))).any()
-    return is_cut
 
 
 def cavities(mask: Array) -> Array:

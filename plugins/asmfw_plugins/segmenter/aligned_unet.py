@@ -76,16 +76,26 @@ class AlignedUNet(Segmenter):
         return {**replace(plan, **widened(plan, surveys)).to_arrays(), **weights}
 
     def apply(self, state: Arrays, channels: Sequence[Volume]) -> Prediction:
+        return self._apply(state, channels, None)
+
+    def apply_from(self, state: Arrays, channels: Sequence[Volume], classes: Volume) -> Prediction:
+        """The given classes set the pose and the crop."""
+        return self._apply(state, channels, classes)
+
+    def _apply(self, state: Arrays, channels: Sequence[Volume], start: Volume | None) -> Prediction:
         self.check_installed()
-        from asmfw_plugins.segmenter._doubts import doubts
+        from asmfw_plugins.segmenter._doubts import doubts, reasons
         from asmfw_plugins.segmenter._learning import stored_networks
         from asmfw_plugins.segmenter._plan import Plan
-        from asmfw_plugins.segmenter._prediction import predict
+        from asmfw_plugins.segmenter._prediction import predict, predict_from
 
         plan = Plan.from_arrays(state)
-        found = predict(plan, *stored_networks(plan, self.width, state), channels)
-        classes = found.on(channels[0].grid)
-        return Prediction(classes, doubts(plan, found, classes, channels))
+        coarse, fine = stored_networks(plan, self.width, state)
+        if start is None:
+            found = predict(plan, coarse, fine, channels)
+        else:
+            found = predict_from(plan, fine, channels, start)
+        return Prediction(found.on(channels[0].grid), reasons(plan, found, channels), doubts(found))
 
     def _surveys(self, training: TrainingSet) -> list["Survey"]:
         self.check_installed()

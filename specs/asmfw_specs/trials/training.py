@@ -12,8 +12,15 @@ from asmfw.geometry.overlap import dice
 from asmfw.model.fitting import make_scene
 from asmfw.model.masking import make_mask
 from asmfw.plugin import guard
-from asmfw.plugin.values import CalibrationFit, Fit, FitState, LabelledScan, Scene, Verdict
-from asmfw.training.calibration import flat_scores
+from asmfw.plugin.values import (
+    CalibrationFit,
+    Fit,
+    FitState,
+    LabelledScan,
+    Scene,
+    Verdict,
+    flat_scores,
+)
 from asmfw_datasets.phantoms import Phantom
 from asmfw_specs.trials.base import STEP, BoundaryScore, Result, Trial, model_of, near, stream
 
@@ -56,7 +63,7 @@ class QualityTrial(Trial):
         )
         scene = make_scene(case.image, shape, STEP, probability)
         states, score = (FitState(shape, probability),) * 2, BoundaryScore(case.body)
-        return Fit(mask, grid, states, (scene, scene), self.model, score)
+        return Fit(mask, grid, case.image, states, (scene, scene), self.model, score)
 
     def fits_to(self, case: Phantom, number: int) -> list[Fit]:
         rng = stream(number)
@@ -80,12 +87,13 @@ class QualityTrial(Trial):
         labels, fits = [], []
         for n, (case, seen) in enumerate(zip(self.training, self.lessons, strict=True)):
             features = [self.checked(self.plugin.features(fit)) for fit in seen]
-            labels.append(CalibrationFit(features[0], n % 2, 1.0, np.zeros(len(case.shape.points))))
+            label = CalibrationFit(features[0], n % 2, 1.0, np.zeros(len(case.shape.points)), "", n)
+            labels.append(label)
             for fit, its, miss in zip(seen[1:], features[1:], _MISSES, strict=True):
                 misses = case.shape.distance_to(fit.shape.points)
-                fits.append(
-                    CalibrationFit(its, n % 2, dice(fit.mask, case.label), misses, miss > 2)
-                )
+                ratio = case.label.millilitres / fit.mask.millilitres
+                kind, true = "moved" * (miss > 2), dice(fit.mask, case.label)
+                fits.append(CalibrationFit(its, n % 2, true, misses, kind, n, ratio))
         return labels, fits
 
     @cached_property

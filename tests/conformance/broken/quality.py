@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from asmfw import QualityEstimator, Verdict
-from asmfw_plugins.quality.rules import Rules
+from asmfw_plugins.quality.calibrated import Calibrated
 from tests.conformance.broken.common import NotTuned, breaks, common_faults
 
 
@@ -30,7 +30,7 @@ class Nudged(Trusting):
 
 
 common_faults("Q", Nudged)
-breaks("Q10", "rules-1", "rules-2")(Trusting)
+breaks("Q10", "calibrated-1", "calibrated-2")(Trusting)
 
 
 @breaks("Q4")
@@ -59,7 +59,7 @@ class DoubtsEverything(Trusting):
         return Verdict(["it may be wrong"])
 
 
-class Altered(Rules):
+class Altered(Calibrated):
     topologies = ("surface",)
 
     def judge(self, state, fit):
@@ -104,5 +104,5 @@ class UncertainInCentimetres(Altered):
 
 
 @breaks("Q17")
-class RulesNotTuned(NotTuned, Rules):
+class CalibratedNotTuned(NotTuned, Calibrated):
     topologies = ("surface",)

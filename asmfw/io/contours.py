@@ -76,8 +76,8 @@ def _drawing_axis(mask: Volume) -> int:
     """The axis of the planes nearest to axial, unless separate slices were drawn across another."""
     axial = mask.grid.slice_axis
     for axis in (axial, *range(3)):
-        drawn = np.moveaxis(mask.array, axis, 0).any(axis=(1, 2))
-        if not (drawn[1:] & drawn[:-1]).any():
+        drawn = np.flatnonzero(np.moveaxis(mask.array, axis, 0).any(axis=(1, 2)))
+        if 1 not in np.diff(drawn):
             return axis
     return axial
 

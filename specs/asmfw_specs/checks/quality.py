@@ -6,7 +6,7 @@ import numpy as np
 
 from asmfw.geometry import overlap
 from asmfw.geometry.volume import Volume
-from asmfw.plugin.values import Verdict
+from asmfw.plugin.values import Fit, Verdict
 from asmfw_datasets.phantoms import Phantom, rigid
 from asmfw_specs.checks import difference, rms
 from asmfw_specs.trials.training import QualityTrial
@@ -93,9 +93,21 @@ def unflagged(trial: QualityTrial, *, gain: float = 1.0, cut: bool = False) -> f
     image = Volume(gain * trial.test.image.array, trial.test.image.grid)
     if cut:
         image = image.crop((slice(image.grid.shape[0] * 2 // 3), slice(None), slice(None)))
-    fit = trial.task_from(replace(trial.test, image=image))[0]
+    fit = replace(trial.task_from(replace(trial.test, image=image))[0], grey_invariant=False)
     wanted = "edge of the scan" if cut else "grey values"
     return not any(wanted in reason for reason in trial.judge(trial.state, fit).reasons)
+
+
+def misjudged_masks(trial: QualityTrial) -> float:
+    """The share of good masks with a reason and bad ones without, beside the best fit's opinion."""
+    best, wrong = trial.task[0], []
+    opinion = best.mask, trial.judge(trial.state, best)
+    for it in trial.task:
+        bare = Fit(it.mask, it.grid, it.image, second_opinion=opinion)
+        dice = overlap.dice(it.mask, trial.test.label)
+        if not 0.7 <= dice <= 0.9:
+            wrong.append(bool(trial.plugin.judge(trial.state, bare).reasons) != (dice < 0.7))
+    return float(np.mean(wrong))
 
 
 def misjudged_after_tuning(trial: QualityTrial, *, gain: float) -> float:

@@ -106,3 +106,8 @@ class UncertainInCentimetres(Altered):
 @breaks("Q17")
 class CalibratedNotTuned(NotTuned, Calibrated):
     topologies = ("surface",)
+
+
+@breaks("Q18")
+class TrustsAnyMask(Trusting):
+    capabilities = frozenset({"masks"})

@@ -93,6 +93,17 @@ def learn_cohort(labels: Sequence[CalibrationFit], *, closed: bool) -> Arrays:
     }
 
 
+def allowing_good_fits(bounds: Array, fits: Sequence[CalibrationFit], measures: Array) -> Array:
+    """A good fit is a little off, so its tissue looks stranger than an exact label's does."""
+    natural = [it.dice for it in fits if not it.provoked]
+    is_good = [not it.provoked and it.dice >= max(np.percentile(natural, 10), 0.8) for it in fits]
+    bounds, own = bounds.copy(), np.s_[STRANGEST:]
+    if any(is_good):
+        seen = np.percentile(measures[is_good], 95, axis=0) + 2 * _LEAST_SPREAD
+        bounds[1, own] = np.maximum(bounds[1, own], seen[own])
+    return bounds
+
+
 def extend_cohort(state: Arrays, labels: Sequence[CalibrationFit]) -> Arrays:
     """The further cases become usual too, however unlike the first they are."""
     new = np.array([it.features["measures"] for it in labels])

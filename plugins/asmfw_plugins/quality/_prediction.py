@@ -82,7 +82,8 @@ def _estimate(state: Arrays, features: Arrays) -> float:
     excess = np.maximum((features["overall"] - usual) / spread - 3, 0).sum()
     loss = state["quality"] @ np.r_[1, features["overall"]] + 0.25 * excess
     loss += state["outline_weights"] @ features["outline"]
-    return 1 - float(np.exp(min(loss, 0)))
+    loss = float(np.exp(min(loss, 20)))
+    return 1 - loss if loss < 0.5 else 0.25 / loss  # It nears 0, so that failures still rank.
 
 
 def _log_loss(dice: Array) -> Array:
@@ -110,7 +111,7 @@ def _least_dice(state: Arrays, natural: Array) -> float:
     poor = max(1 - POOR_DICE, 1.25 * usual)
     (_, of_volume), (of_dice, _) = state["widths"]
     risky = min(poor / np.exp(0.8 * of_dice), np.log1p(VOLUME_ERROR) / of_volume)
-    return 1 - float(np.clip(max(risky, 1.15 * usual, 1 - np.percentile(natural, 12)), 0, poor))
+    return 1 - float(np.clip(max(risky, 1.1 * usual, 1 - np.percentile(natural, 15)), 0, poor))
 
 
 def learn_misses(fits: Sequence[CalibrationFit]) -> Arrays:

@@ -44,19 +44,18 @@ class Calibrated(QualityEstimator):
         }
 
     def fit(self, labels: Sequence[CalibrationFit], fits: Sequence[CalibrationFit]) -> Arrays:
-        from asmfw_plugins.quality._cohort import learn_cohort, measures_out_of_subject
+        from asmfw_plugins.quality import _cohort as cohort
         from asmfw_plugins.quality._features import with_likeness
         from asmfw_plugins.quality._prediction import learn_dice, learn_misses
         from asmfw_plugins.quality._surroundings import Surroundings, learn_look
 
         first = labels[0].features
-        state, has_shape = (
-            learn_cohort(labels, closed=bool(first.get("closed", 1))),
-            "near" in first,
-        )
-        pairs = zip(fits, measures_out_of_subject(labels, fits), strict=True)
+        state = cohort.learn_cohort(labels, closed=bool(first.get("closed", 1)))
+        measures = cohort.measures_out_of_subject(labels, fits)
+        state = {**state, "bounds": cohort.allowing_good_fits(state["bounds"], fits, measures)}
+        pairs = zip(fits, measures, strict=True)
         fits = [replace(it, features=_with_measures(it.features, own)) for it, own in pairs]
-        if not has_shape:
+        if "near" not in first:
             has_guess = bool(fits and len(fits[0].features["overall"]))
             return {**state, **(learn_dice(fits, has_guess=has_guess) if fits else {})}
 

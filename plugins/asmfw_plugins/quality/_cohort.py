@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from asmfw import Array, Arrays, CalibrationFit
 from asmfw_plugins.quality._boundary import Boundary
 from asmfw_plugins.quality._masses import unusual_shares
+from asmfw_plugins.quality._prediction import POOR_DICE
 
 LENGTHS = slice(1, 4)
 VOLUME, HEIGHT, EDGE, FILL, MASS, STRANGEST, STRANGENESS = 0, *range(4, 10)
@@ -95,11 +96,10 @@ def learn_cohort(labels: Sequence[CalibrationFit], *, closed: bool) -> Arrays:
 
 def allowing_good_fits(bounds: Array, fits: Sequence[CalibrationFit], measures: Array) -> Array:
     """A good fit is a little off, so its tissue looks stranger than an exact label's does."""
-    natural = [it.dice for it in fits if not it.provoked]
-    is_good = [not it.provoked and it.dice >= max(np.percentile(natural, 10), 0.8) for it in fits]
+    is_good = [not it.provoked and it.dice >= POOR_DICE for it in fits]
     bounds, own = bounds.copy(), np.s_[STRANGEST:]
     if any(is_good):
-        seen = np.percentile(measures[is_good], 95, axis=0) + 2 * _LEAST_SPREAD
+        seen = np.percentile(measures[is_good], 95, axis=0) + 2.5 * _LEAST_SPREAD
         bounds[1, own] = np.maximum(bounds[1, own], seen[own])
     return bounds
 

@@ -1,4 +1,13 @@
-"""What is kept beside each result, to resume a run and to tell our files from other people's."""
+"""What is kept beside each result, to resume a run and to tell our files from other people's.
+
+A case's record holds its id, measures and picture, but no path or covariate. A mask is a training
+label once `train`, `update` or `evaluate` has been given it as one, the manifest being segmented
+names it as a `label`, or the table beside the model shows that it was trained on a copy.
+
+Before a run replaces masks, it sets their rows to `pending` and removes `report.html`, so neither
+ever describes other masks than those beside it. A case that has left the manifest loses its row
+once its mask is removed, unless someone wrote in that row.
+"""
 
 import json
 from collections.abc import Container, Iterable, Mapping

@@ -1,4 +1,12 @@
-"""The finished steps of a long run, kept beside its output until it ends."""
+"""The finished steps of a long run, kept beside its output until it ends.
+
+`train` keeps the landmarks, each stage, each initializer and the calibration as it finishes them,
+and a network's weights six times in its training. `evaluate` does so for the fold in hand, and
+keeps the scores of each finished fold. `update` keeps the new landmarks, stages and initializers.
+A step is used again only if its cases, its settings and the code are unchanged, so the result is
+that of an unbroken run. The steps are removed when the command ends well, and when a changed
+command saves its first.
+"""
 
 import shutil
 import zipfile

@@ -1,4 +1,16 @@
-"""A command replaces only files that it wrote itself, and that nobody has changed since."""
+"""A command replaces only files that it wrote itself, and that nobody has changed since.
+
+The folder `.asmfw/` beside an output holds digests of the files written there. Without it, a file
+counts as asmfw's only if the command gives the very same bytes again. Any other file in the way is
+refused before the long work starts, and nothing is written. Without ``--overwrite``:
+
+- `segment` of one scan replaces its unchanged result for the same scan, which it knows by its
+  content. It refuses a corrected mask, and never replaces a training label.
+- `train` and `update` replace an unchanged model that either wrote, and the table beside it.
+- `manifest` replaces its unchanged manifest of the same tree.
+- The other commands replace the unchanged files that the same command wrote. `evaluate` also
+  removes those of its tables that the new run does not have.
+"""
 
 import hashlib
 import json

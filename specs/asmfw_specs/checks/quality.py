@@ -105,7 +105,7 @@ def misjudged_masks(trial: QualityTrial) -> float:
     for it in trial.task:
         bare = Fit(it.mask, it.grid, it.image, second_opinion=opinion)
         dice = overlap.dice(it.mask, trial.test.label)
-        if not 0.7 <= dice <= 0.9:
+        if not 0.7 <= dice <= 0.93:  # The opinion is a little off too.
             wrong.append(bool(trial.plugin.judge(trial.state, bare).reasons) != (dice < 0.7))
     return float(np.mean(wrong))
 

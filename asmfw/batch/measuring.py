@@ -37,7 +37,9 @@ def as_result(mask: Volume, scan: Volume | None, case: Case, model: Model) -> Se
             replace(case, label=patch, value=None, mirror=False), closed=mean.topology.closed
         )
         with suppress(InputError):  # What was drawn may be no tube.
-            (shape,) = method.extend(model.correspondence, [label], serial_map)
+            (shape,) = method.whole([label], serial_map) or method.extend(
+                model.correspondence, [label], serial_map
+            )
             measures = {**result.measures, **shape.topology.measures(shape.points)}
             return replace(result, shape=shape, measures=measures)
     return result

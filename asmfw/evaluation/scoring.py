@@ -90,7 +90,9 @@ class Scorer:
         if label.closed:
             mask = label.reference()
         elif "incremental" in method.capabilities:
-            (shape,) = method.extend(self.model.correspondence, [label], serial_map)
+            (shape,) = method.whole([label], serial_map) or method.extend(
+                self.model.correspondence, [label], serial_map
+            )
             mask, measures = label.truth(shape), shape.topology.measures(shape.points)
         else:
             mask = label.drawn()

@@ -59,6 +59,14 @@ def training_shapes(
     )
 
 
+def whole_shapes(
+    method: CorrespondenceMethod, cases: Sequence[TrainingCase], run: Run
+) -> tuple[Shape, ...]:
+    """What stages learn from. Empty, if that is the landmarks themselves."""
+    found = method.whole([it.without_crop() for it in cases], run.map("covering the labels"))
+    return () if found is None else tuple(guard.checked_shapes(method, found, len(cases)))
+
+
 def check_cases(
     cases: Sequence[Case], run: Run, *, parts: int, method: CorrespondenceMethod, lenient: str = ""
 ) -> list[CheckedCase]:

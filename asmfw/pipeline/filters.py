@@ -14,7 +14,7 @@ from asmfw.model.contents import principal_components
 from asmfw.model.model import Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.run import Run
-from asmfw.pipeline.correspond import Correspond, Landmarked, training_shapes
+from asmfw.pipeline.correspond import Correspond, Landmarked, training_shapes, whole_shapes
 from asmfw.pipeline.filter import Filter, output_of
 from asmfw.plugin.interfaces import Initializer, QualityEstimator, Transform
 from asmfw.plugin.recipe import Recipe, usual_quality
@@ -84,6 +84,7 @@ class Learn(Filter[Model]):
         if cases[0].voxel is None or not recipe.stages:
             return model
         references, keys = [it.reference for it in cases], [it.key for it in cases]
+        shapes = whole_shapes(landmarked.method, references, run) or shapes
         trainer = Trainer(recipe, references, shapes, run, self.random_state, keys)
         stages = trainer.stages(np.array([case.voxel for case in cases]))
         initializers = tuple(map(trainer.initializer, recipe.initializers))

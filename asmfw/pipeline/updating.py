@@ -14,7 +14,7 @@ from asmfw.fingerprint import fingerprint
 from asmfw.model.contents import principal_components
 from asmfw.model.model import Model
 from asmfw.parallel.run import Run
-from asmfw.pipeline.correspond import check_cases, check_shapes, training_shapes
+from asmfw.pipeline.correspond import check_cases, check_shapes, training_shapes, whole_shapes
 from asmfw.pipeline.filter import Filter, output_of
 from asmfw.plugin import guard
 from asmfw.plugin.recipe import Recipe
@@ -73,6 +73,8 @@ class Update(Filter[Model]):
         linear = {key: fit_shape_model(plugin, shapes) for key, plugin in plugins.items()}
         stages = [replace(it, model=linear[repr(it.stage.shape)]) for it in model.stages]
         references = [case.reference for case in cases]
+        if whole := whole_shapes(method, references, run):  # The model keeps no earlier ones.
+            stages, added = list(model.stages), list(whole)
         updater = Updater(recipe, references, added, run, self.random_state, key)
         voxels = np.array([case.voxel or np.inf for case in cases])
         return replace(grown, **updater.updated(model, stages, voxels))

@@ -196,6 +196,11 @@ class Initializer(Plugin):
         """What there is to learn from one whole scan. `radius` is the mean shape's."""
         raise NotImplementedError
 
+    def imitate(self, truth: Shape, error: float, rng: np.random.Generator) -> FitState | None:
+        """A start such as it would give for a training case that it had not seen, with `error`
+        times its usual error. Without one, stages learn to start from the mean shape."""
+        return None
+
     def fit(self, samples: Sequence[Arrays], rng: np.random.Generator) -> Arrays:
         """The learned state."""
         raise NotImplementedError

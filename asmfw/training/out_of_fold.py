@@ -40,6 +40,9 @@ class OutOfFoldModel:
 
     def fit(self, case: LabelledScan, rng: np.random.Generator, *, error: float = 1.0) -> Fitting:
         """Fit from the prompt that a user might give, with `error` times their usual error."""
+        for initializer in self.initializers:
+            if imitated := initializer.imitate(case.shape, error, rng):
+                return Fitting(case.image, imitated).through(self.stages, Constraints())
         topology, points = case.shape.topology, case.shape.points
         prompt = topology.prompt(points)
         miss = rng.normal(0, error * _SEED_ERROR * self.model.mean.radius, 3)

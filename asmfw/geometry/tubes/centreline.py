@@ -16,6 +16,7 @@ from asmfw.geometry.tubes.vessel import Vessel
 from asmfw.geometry.volume import Volume
 
 _LEAST_GAP = 0.1  # Between rings on the inside of a bend, as a share of that on the axis.
+_MOST_SLANT = 0.45  # The cosine of a cut to the axis. A flatter one is made square.
 _BEYOND = 5.0  # In radii: how far past an end a label is taken for the same vessel.
 
 
@@ -99,7 +100,7 @@ class Centreline(RingStack):
             # Past the plane, a winding vessel may come by again.
             others = centres - centres[end]
             nearest = (2 * offsets @ others.T - np.vecdot(others, others)).argmax(axis=1)
-            own = np.abs(along[nearest] - along[end]) < _BEYOND * radius
+            own = np.abs(along[nearest] - along[end]) < 1.5 * radius
             voxels[box][tuple(indices[own].T)] = 0
         return Volume(voxels, mask.grid)
 
@@ -123,6 +124,8 @@ def _slants(vessel: Vessel, places: Array, angles: Array) -> Array:
         distances = np.abs(places - vessel.along[end])
         if distances.min() < 1e-6:
             slide, slope = np.zeros(len(angles)), vessel.frames[end, 2] @ normal
+            if abs(slope) < _MOST_SLANT:
+                continue
             for _ in range(2):
                 wall = vessel.wall_at(vessel.along[end] + slide, angles)
                 slide -= (wall - vessel.centres[end]) @ normal / slope

@@ -1,5 +1,7 @@
 """Open curves in space: their lengths, frames and smoothing."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 
 from asmfw.arrays import Array, unit
@@ -48,23 +50,20 @@ def smoothed_line(line: Array, scales: Array, weights: Array) -> Array:
     >>> print(asmfw.smoothed_line(zigzag, np.full(40, 2.0), np.ones(40))[20].round(1))
     [20.   0.5  0. ]
     """
-    from scipy.sparse import diags_array
-    from scipy.sparse.linalg import spsolve
+    from scipy.linalg import solveh_banded
 
-    count = len(line)
-    system = diags_array(weights + 1e-6)
+    count, weights = len(line), weights + 1e-6
+    bands = np.r_[np.zeros((3, count)), [weights]]  # The upper ones of the normal equations.
     # Where there is nothing to follow, the line slowly straightens.
     for stencil, stiffness in (
         ([-1, 3, -3, 1], scales**6),
-        ([1, -2, 1], (1 - weights) * scales**4 / 3),
+        ([1, -2, 1], np.maximum(1 - weights, 0) * scales**4 / 3),
     ):
-        if (rows := count - len(stencil) + 1) > 0:
-            rule = diags_array(
-                np.array(stencil, float), offsets=range(len(stencil)), shape=(rows, count)
-            )
-            system = system + rule.T @ diags_array(stiffness[1 : rows + 1]) @ rule
+        rows = max(count - len(stencil) + 1, 0)
+        for a, b in combinations_with_replacement(range(len(stencil)), 2):
+            bands[3 + a - b, b : b + rows] += stencil[a] * stencil[b] * stiffness[1 : rows + 1]
     middle = line.mean(axis=0)
-    return middle + spsolve(system.tocsc(), (weights + 1e-6)[:, None] * (line - middle))
+    return middle + solveh_banded(bands, weights[:, None] * (line - middle))
 
 
 def smoothed_wall(radii: Array, weights: Array, along: float, around: float) -> Array:

@@ -46,10 +46,16 @@ class Vessel:
         radii = np.linalg.norm(rings - centres[:, None], axis=2).mean(axis=1, keepdims=True)
         centres, radii = (curves.interpolated(places, along, it) for it in (centres, radii))
         scales = _STIFFNESS * cls(centres, radii).calibres / places[1]
+        own = curves.interpolated(places, along, rings)
+        # Near an end a section is partly made up, so the axis runs straight on there.
+        weights = np.clip(np.minimum(places, along[-1] - places) / radii[:, 0], 0.3, 1)
         for _ in range(2):
-            line = curves.smoothed_line(centres, scales, np.ones(len(places)))
+            line = curves.smoothed_line(centres, scales, weights)
             frames = curves.rotation_minimising_frames(line)
             sections = sections_of(rings, line, frames[:, 2], stations)
+            # In a kink, a plane may miss the wall nearby and meet another stretch.
+            astray = np.linalg.norm(sections - own, axis=2) > 1.5 * radii
+            sections[astray] = own[astray]
             centres = area_and_centroid(sections)[1]
         spokes = (sections - line[:, None]) @ frames[:, :2].swapaxes(1, 2) @ [1, 1j]
         angles = np.linspace(0, 2 * np.pi, 2 * rings.shape[1], endpoint=False)

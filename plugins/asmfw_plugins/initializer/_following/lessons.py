@@ -1,0 +1,162 @@
+"""A training scan as both networks learn from it, with bulges that no patient had."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from asmfw import (
+    Array,
+    Arrays,
+    Centreline,
+    Grid,
+    Shape,
+    Volume,
+    random_appearance,
+    unit,
+)
+from asmfw_plugins._network import packed
+from asmfw_plugins.initializer._following import sections
+from asmfw_plugins.initializer._following.view import View
+
+_LEVELS = 40  # Of a stored grey, in one unit.
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    greys: Volume
+    inside: Volume
+    """The share of each of those voxels that is labelled."""
+    walls: Array
+    """(sections, rays, 3)"""
+    radius: float
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "greys": np.rint(_LEVELS * self.greys.array).astype(np.int8),
+            "inside": np.rint(255 * self.inside.array).astype(np.uint8),
+            "affine": self.greys.grid.affine,
+            "walls": self.walls,
+            "radius": np.array(self.radius),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Lesson":
+        grid = Grid(arrays["greys"].shape, arrays["affine"])
+        greys, inside = arrays["greys"] / np.float32(_LEVELS), arrays["inside"] / np.float32(255)
+        return cls(
+            Volume(greys, grid), Volume(inside, grid), arrays["walls"], float(arrays["radius"])
+        )
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.greys, self.radius)
+
+    @cached_property
+    def centres(self) -> Array:
+        return self.walls.mean(axis=1)
+
+    @cached_property
+    def radii(self) -> Array:
+        return np.linalg.norm(self.walls - self.centres[:, None], axis=2).mean(axis=1)
+
+    @cached_property
+    def tangents(self) -> Array:
+        return unit(np.gradient(self.centres, axis=0))
+
+    def varied(self, rng: np.random.Generator) -> "Lesson":
+        """The surroundings of the vessel, with another contrast and perhaps a sac."""
+        box = self.greys.grid.box(self.centres, margin=7 * self.radius)
+        near = replace(self, greys=self.greys.crop(box), inside=self.inside.crop(box))
+        shape = Shape(self.walls.reshape(-1, 3), Centreline(*self.walls.shape[:2]))
+        mask = Volume(near.inside.array >= 0.5, near.inside.grid)
+        greys = random_appearance(near.greys, mask, shape, rng, neighbours=0, lesions=0)
+        near = replace(near, greys=greys)
+        return near._bulged(rng) if rng.random() < 0.8 else near
+
+    def _bulged(self, rng: np.random.Generator) -> "Lesson":
+        """The wall moves out and pushes its neighbours aside. Only the lumen is stretched."""
+        middle, count = rng.integers(len(self.walls)), len(self.walls)
+        origin, axis, radius = self.centres[middle], self.tangents[middle], self.radii[middle]
+        height = rng.uniform(0.3, 3) * min(radius, 1.2 * self.radius)
+        half = rng.uniform(0.9, 1.8) * (radius + height)
+        lean = rng.uniform(0, 0.8) * unit(rng.normal(size=3))
+        # Only as far as the vessel runs on in this direction.
+        turned = np.flatnonzero(self.tangents @ axis < 0.3)
+        own = slice(
+            turned[turned < middle].max(initial=-1) + 1, turned[turned > middle].min(initial=count)
+        )
+        levels = (self.centres[own] - origin) @ axis
+
+        def push(points: Array) -> tuple[Array, Array, Array]:
+            """From the axis: the direction, the distance, and how far the wall moves there."""
+            level = (points - origin) @ axis
+            line = np.stack([np.interp(level, levels, x) for x in self.centres[own].T], axis=-1)
+            spokes = points - line - ((points - line) @ axis)[..., None] * axis
+            distances = np.sqrt(np.vecdot(spokes, spokes)) + 1e-6
+            spokes /= distances[..., None]
+            profile = np.maximum(1 - (level / half) ** 2, 0) ** 1.5
+            return spokes, distances, height * profile * (1 + spokes @ lean)
+
+        grid = self.greys.grid
+        box = grid.box(origin, margin=max(half, 1.5 * radius + 2.5 * height))
+        points = grid.crop(box).to_world(np.moveaxis(np.indices(grid.crop(box).shape), 0, -1))
+        spokes, distances, moves = push(points)
+        shares = np.minimum(
+            distances / (moves + 0.5 * radius),
+            2 - (distances - 1.5 * radius) / (moves + 1e-6) / 1.2,
+        )
+        sources = points - (moves * shares.clip(0, 1))[..., None] * spokes
+        greys, inside = (Volume(it.array.copy(), it.grid) for it in (self.greys, self.inside))
+        for it in (greys, inside):
+            it.array[it.grid.box(grid.crop(box).corners)] = it.sample(sources)
+        spokes, _, moves = push(self.walls[own])
+        walls = self.walls.copy()
+        walls[own] += moves[..., None] * spokes
+        return Lesson(greys, inside, walls, self.radius)
+
+    def near(self, count: int, rng: np.random.Generator) -> Array:
+        """Points in and round the vessel, and past its ends."""
+        rows = rng.choice(len(self.walls), count, p=self._attention)
+        spreads = rng.choice([0.6, 0.7, 1.3, 3], count) * self.radii[rows]
+        return self.centres[rows] + spreads[:, None] * rng.normal(size=(count, 3))
+
+    def anywhere(self, count: int, rng: np.random.Generator) -> Array:
+        return self.greys.grid.to_world(rng.random((count, 3)) * self.greys.grid.shape - 0.5)
+
+    def places(self, points: Array, rng: np.random.Generator) -> Arrays:
+        points = points[self.greys.grid.contains(points)]
+        features = packed(self.view.places(points, rng))
+        return {"features": features, "targets": self.inside.sample(points)[:, None]}
+
+    def sections(self, count: int, main: Array, rng: np.random.Generator) -> Arrays:
+        """Sections that miss the true ones a little or altogether, or lie past the ends."""
+        from scipy.spatial.transform import Rotation
+
+        rows = rng.choice(len(self.walls), count, p=self._attention)
+        past = np.where(rng.random(count) < 0.2, rng.uniform(0, 4, count), 0)
+        rows = np.where(past > 0, rng.choice([0, len(self.walls) - 1], count), rows)
+        misses = rng.choice([0.1, 0.25, 0.5, 1.2], count, p=[0.35, 0.3, 0.2, 0.15])
+        frames = sections.frames_of(self.tangents[rows], main)
+        aside = np.hypot(misses, 0.2 * past)[:, None] * rng.normal(size=(count, 2))
+        offsets = np.einsum("na,nax->nx", aside, frames[:, :2])
+        offsets += (past * np.where(rows, 1, -1))[:, None] * self.tangents[rows]
+        centres = self.centres[rows] + self.radii[rows, None] * offsets
+        radii = self.radii[rows] * rng.lognormal(
+            -0.1 * misses, np.minimum(0.05 + 0.6 * misses, 0.4)
+        )
+        axes = frames @ Rotation.from_rotvec(rng.normal(0, 0.18, (count, 3))).as_matrix()
+        axes = (np.eye(3) + rng.normal(0, 0.06, (count, 3, 3))) @ axes
+        lumen = float(np.median(self.greys.sample(self.centres)))
+        features = self.view.sections(centres, axes, radii, lumen, rng)
+        present = (past == 0) * np.interp(np.hypot(*aside.T), [0.9, 1.4], [1, 0])
+        targets = np.c_[sections.targets(self.walls[rows], centres, axes, radii), present]
+        kept = self.greys.grid.contains(centres)
+        return {"features": packed(features[kept]), "targets": np.float32(targets[kept])}
+
+    @cached_property
+    def _attention(self) -> Array:
+        """(sections,): the wide ones and the ends are rare, and are shown more often."""
+        weights = self.radii.copy()
+        weights[[0, 1, -2, -1]] *= 4
+        return weights / weights.sum()

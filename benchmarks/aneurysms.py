@@ -12,7 +12,7 @@ _THROMBUS = 105  # 40 HU, in these scans' 8 bits.
 
 
 def bent(case, millimetres, halves):
-    """Each slice moved sideways, along so many half waves from one end of the aorta to the other."""
+    """Each slice moved sideways, by so many half waves over the length of the aorta."""
     scan, label = case.read_image(), case.read_label()
     axis, levels = scan.grid.slice_axis, label.grid.corners[:, 2]
     across = int(np.abs(scan.direction[0]).argmax())

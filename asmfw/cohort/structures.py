@@ -37,6 +37,8 @@ class Structure:
     that is wholly made of others has only theirs."""
     source: str | None = None
     """What it is in the training labels, as a manifest's `value`. By default, each row's own."""
+    around: tuple[str, ...] = ()
+    """The structures that it lies round, as thrombus does a lumen. It is modelled with them."""
 
     @property
     def file_name(self) -> str:

@@ -173,7 +173,12 @@ def _assemble_composite(attributes: dict[str, Any], arrays: Arrays) -> Composite
     if recipe.segmenter and (stored := group(arrays, "segmenter")):
         version = attributes["plugins"][recipe.segmenter.name]["state_version"]
         state = dict(_migrated(recipe.segmenter, stored, version))
-    structures = [Structure(it["name"], tuple(map(int, it["values"])), it["source"]) for it in rows]
+    structures = [
+        Structure(
+            it["name"], tuple(map(int, it["values"])), it["source"], tuple(it.get("around", ()))
+        )
+        for it in rows
+    ]
     members = {
         row["name"]: _assemble(row["model"], group(arrays, f"structures/{n}"))
         for n, row in enumerate(rows)

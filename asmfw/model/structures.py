@@ -15,6 +15,7 @@ from asmfw.geometry.grid import MIRROR, Grid
 from asmfw.geometry.overlap import painted
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
+from asmfw.geometry.tubes.lining import lining
 from asmfw.geometry.volume import Volume
 from asmfw.model.cases import TrainingCase
 from asmfw.model.contents import CompositeContents, ModelContents
@@ -45,8 +46,11 @@ def segment_structures(
         )
     scan, structures, segmenter = channels[0], model.structures, model.recipe.segmenter
     if segmenter is None:
+        # A seed can only be meant for them all if they are the layers of one vessel.
+        is_layered = any(len(it.around) == len(structures) - 1 > 0 for it in structures)
         fitted = {
-            name: Session(it, scan, mirror=mirror).fit() for name, it in model.members.items()
+            name: Session(it, scan, mirror=mirror).fit(seed=prompt.seed if is_layered else None)
+            for name, it in model.members.items()
         }
         return without_overlaps(structures, fitted, scan)
     if len(channels) != model.channels:
@@ -174,6 +178,10 @@ def without_overlaps(
 ) -> Segmentation:
     """One result from those of each structure's own model."""
     fits = {it: fitted[it.name] for it in structures}
+    for outer in (it for it in structures if it.around):
+        fits[outer] = _hollowed(
+            fits[outer], [fits[it] for it in structures if it.name in outer.around]
+        )
     nothing = Volume(np.zeros((1, 1, 1), bool), scan.grid.crop((slice(1),) * 3))
     labels = painted({it.values[0]: fits[it].patch or nothing for it in with_own_value(structures)})
     results = {}
@@ -192,3 +200,19 @@ def without_overlaps(
                 measures={**fit.measures, "volume_ml": volume},
             )
     return joined(structures, results, labels)
+
+
+def _hollowed(outer: Segmentation, within: Sequence[Segmentation]) -> Segmentation:
+    """What lies between the walls. Its shape and diameters stay those of the outer wall."""
+    if outer.patch is None:
+        return outer
+    patch = lining(outer.patch, [it.patch for it in within if it.patch is not None])
+    if not patch.array.any():
+        return Segmentation("absent", outer.grid, "nothing lies between the walls.")
+    # Its predicted quality is that of the whole, and a thin layer's is lower.
+    measures = {
+        name: it
+        for name, it in outer.measures.items()
+        if not name.startswith(("quality", "volume"))
+    }
+    return replace(outer, patch=patch, measures={"volume_ml": patch.millilitres, **measures})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -10,9 +11,16 @@ import numpy as np
 from asmfw.arrays import Array
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
-from asmfw.cohort.structures import Structure, check_labelled, find_structures, with_own_value
+from asmfw.cohort.structures import (
+    Structure,
+    check_labelled,
+    find_structures,
+    read_masks,
+    with_own_value,
+)
 from asmfw.errors import InputError, about
 from asmfw.fingerprint import fingerprint
+from asmfw.geometry.tubes.lining import lies_round
 from asmfw.io.sources import pass_over
 from asmfw.model.contents import CompositeContents
 from asmfw.model.model import CompositeModel, Model
@@ -23,7 +31,7 @@ from asmfw.pipeline.filters import training_pipeline
 from asmfw.pipeline.segmenting import SegmenterLearning
 from asmfw.pipeline.updating import Update
 from asmfw.plugin.recipe import Recipe
-from asmfw.training.scans import CUT, WHOLE, WholeScan
+from asmfw.training.scans import ABSENT, CUT, WHOLE, WholeScan
 
 
 def pipeline_for(
@@ -66,6 +74,8 @@ class LearnStructures(Filter[Model]):
             if isinstance(self.structures, tuple) and isinstance(self.structures[0], Structure)
             else find_structures(cases, self.structures, run.map("finding the structures"))
         )
+        if len(structures) > 1 and not (self.earlier or recipe.segmenter or recipe.topology.closed):
+            structures = _with_linings(structures, cases, run)
         classes = with_own_value(structures)
         scans = [WholeScan(case, classes) for case in cases]
         presence = np.array(run.map("reading labels")(WholeScan.presence, scans))
@@ -75,9 +85,17 @@ class LearnStructures(Filter[Model]):
         for structure in structures:
             states = presence[:, [it.values[0] in structure.values for it in classes]].max(axis=1)
             has_it = self._whole(structure, states)
+            values = [structure.source or case.value for case in cases]
+            if structure.around:  # Its outer wall is there even where it is not.
+                parts = np.array([it.name in (structure.name, *structure.around) for it in classes])
+                sources = np.array([it.source for it in classes])
+                values = ["+".join(sources[parts & (it != ABSENT)]) for it in presence]
+                has_it = np.array([structure.is_labelled_in(it) for it in cases]) & (
+                    np.array(values) != ""
+                )
             own = [
-                replace(case, value=structure.source or case.value, channels=(), labelled=None)
-                for case in cases.select(np.flatnonzero(has_it))
+                replace(case, value=value, channels=(), labelled=None)
+                for case, value in compress(zip(cases, values, strict=True), has_it)
             ]
             with about(f"structure {structure.name}"):
                 if member := self._member(structure, own, run):
@@ -148,3 +166,25 @@ class LearnStructures(Filter[Model]):
                 raise
             pass_over("the shape models", str(error).rstrip("."), [structure.name])
             return Model(**old.fields()) if old else None
+
+
+def _with_linings(
+    structures: tuple[Structure, ...], cases: Cohort, run: Run
+) -> tuple[Structure, ...]:
+    """Each with those that it lies round, in most of the labels that have it."""
+    votes = np.sum(
+        run.map("finding what lies within")(partial(_linings, structures), cases), axis=0
+    )
+    names = [it.name for it in structures]
+    return tuple(
+        replace(it, around=tuple(compress(names, own > 0)))
+        for it, own in zip(structures, votes, strict=True)
+    )
+
+
+def _linings(structures: Sequence[Structure], case: Case) -> list[list[int]]:
+    masks = read_masks(case, structures)[0]
+    return [
+        [int(outer.array.any()) * (2 * lies_round(outer, inner) - 1) for inner in masks]
+        for outer in masks
+    ]

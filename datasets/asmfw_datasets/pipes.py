@@ -1,4 +1,4 @@
-"""Masks of round tubes along known curves, with flat ends."""
+"""Round tubes along known curves, with flat ends: as masks, and as an arch in a scan."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 
-from asmfw import Array, Grid, Volume
+from asmfw import Array, Case, Grid, Volume
 
 Course = Literal["tilted", "helical", "U-shaped"]
 
@@ -52,3 +52,25 @@ def pipe_on(grid: Grid, axis: Array, radius: ArrayLike) -> Volume:
     for end, inner in ((0, 1), (len(axis) - 1, -2)):
         inside &= (nearest != end) | ((points - axis[end]) @ (axis[inner] - axis[end]) > 0)
     return Volume(inside.reshape(grid.shape), grid)
+
+
+def arch(seed: int, *, sac: float = 6.0, thrombus: bool = True) -> Case:
+    """An arch 14 mm wide in a scan of 2 mm voxels, in Hounsfield units, beside a bright ball.
+
+    One limb widens by `sac` mm on each side. The label has 1 for the lumen, and 2 for the
+    thrombus that fills the sac.
+    """
+    rng = np.random.default_rng([seed, 16])
+    axis = course("U-shaped", 180, rng.normal(0, 0.1, 3))[::2] * rng.uniform(0.9, 1.1)
+    axis += rng.uniform(-4, 4, 3)
+    grid = Grid.around(np.array([[-36, -60, -76], [36, 60, 48]]), 2.0)
+    radius = rng.uniform(6.5, 7.5)
+    radii = radius + sac * np.exp(-(((np.arange(len(axis)) - 290) / 35) ** 2))
+    outer = pipe_on(grid, axis, radii).array
+    lumen = pipe_on(grid, axis, radius).array if thrombus else outer
+    points = grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1))
+    ball = np.linalg.norm(points - (rng.choice([-26, 26]), -50, rng.uniform(20, 35)), axis=-1) < 8
+    greys = np.select([lumen | ball, outer], [rng.uniform(220, 300), 50], -70)
+    image = Volume(greys, grid).smoothed(1.0).array + rng.normal(0, 15, grid.shape)
+    labels = 2 * outer.astype(np.uint8) - lumen
+    return Case(f"arch_{seed:03d}", Volume(image.astype(np.int16), grid), Volume(labels, grid))

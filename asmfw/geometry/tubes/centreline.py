@@ -44,7 +44,8 @@ class Centreline(RingStack):
         Each ring starts as nearly along `towards` (rings, 3) as frames without twist allow. By
         default that is to the back, with the first quarter turn to the left.
         """
-        places = np.linspace(*((0, vessel.length) if ends is None else ends), self.count)
+        first, last = (0, vessel.length) if ends is None else ends
+        places = np.linspace(first, last, self.count)
         sense = np.sign(places[-1] - places[0]) * (-1 if self.clockwise else 1)
         u, v = curves.interpolated(places, vessel.along, vessel.frames[:, :2]).swapaxes(0, 1)
         aims = np.array([-1j * sense, 1, 0]) if towards is None else towards

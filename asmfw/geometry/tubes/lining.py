@@ -1,11 +1,28 @@
 """Whether one mask lies round another, as thrombus does round a lumen."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from asmfw.geometry.overlap import on_one_grid
 from asmfw.geometry.volume import Volume
 
 _TOUCHING = 0.15  # Of the outer one's surface. A vein beside an artery has less.
+_THINNEST = 1.5  # In voxels, from a layer's middle. Less is two fits to one wall disagreeing.
+
+
+def lining(outer: Volume, within: Sequence[Volume]) -> Volume:
+    """What is left of a mask round others, without its slivers."""
+    from scipy.ndimage import distance_transform_edt
+
+    outer = outer.padded(1)
+    left = outer.array & ~np.any([it.mask_on(outer.grid).array for it in within], axis=0)
+    core = distance_transform_edt(left, outer.spacing) > _THINNEST * outer.spacing.min()
+    if core.any():
+        # A true layer thins out within about the vessel's radius of where it is thick.
+        reach = distance_transform_edt(outer.array, outer.spacing).max()
+        core = left & (distance_transform_edt(~core, outer.spacing) <= reach)
+    return Volume(core, outer.grid).trimmed()
 
 
 def lies_round(outer: Volume, inner: Volume) -> bool:

@@ -1,6 +1,6 @@
 """A start along a vessel, without a contour."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
@@ -70,7 +70,7 @@ class Follow(Initializer):
         topology = cast(Centreline, model.mean.topology)
         is_prompted = prompt.seed is not None or prompt.contours or len(prompt.points)
         shortest = 0 if is_prompted else _SHORTEST * topology.vessel(model.mean.points).length
-        vessel, chance = next(_vessels(state, scan, prompt), (None, 0.0))
+        vessel, chance = _vessel(state, scan, prompt) or (None, 0.0)
         if vessel is None or vessel.length < shortest:
             return None
         is_upstream = (vessel.centres[0] - vessel.centres[-1]) @ _UPSTREAM > 0
@@ -82,7 +82,7 @@ class Follow(Initializer):
     def imitate(self, truth: Shape, error: float, rng: np.random.Generator) -> FitState:
         topology = cast(Centreline, truth.topology)
         vessel = topology.vessel(truth.points)
-        radii, count = vessel.area_radii[:, None], len(vessel.along)
+        radii = vessel.area_radii[:, None]
         frequencies = rng.uniform(0, 0.8 / truth.radius, 6)
         waves = np.sin(np.outer(vessel.along, frequencies) + rng.uniform(0, 2 * np.pi, 6))
         misses = waves @ rng.normal(0, 0.06 * rng.choice([0.6, 1, 2]), (6, 6))
@@ -102,7 +102,7 @@ class Follow(Initializer):
         return FitState(truth.with_points(points + aside))
 
 
-def _vessels(state: Arrays, scan: Volume, prompt: Prompt) -> Iterator[tuple[Vessel, float]]:
+def _vessel(state: Arrays, scan: Volume, prompt: Prompt) -> tuple[Vessel, float] | None:
     from asmfw_plugins.initializer._following.belief import Belief
     from asmfw_plugins.initializer._following.course import Follower
     from asmfw_plugins.initializer._following.learning import network_of
@@ -115,16 +115,23 @@ def _vessels(state: Arrays, scan: Volume, prompt: Prompt) -> Iterator[tuple[Vess
     anchors = np.reshape([*inner, *prompt.points], (-1, 3))
     belief = Belief(network_of(state, "places"), view, anchors)
     odds: Volume | None = belief.odds
-    paths = belief.paths(inner[0] if inner else None)
-    path = next(paths, None)
+    path = next(belief.paths(prompt.seed), None)
+    if prompt.seed is None and pins and not (path and _continues(path[0], inner[0])):
+        path = next(belief.paths(inner[0]), None)
     if len(anchors) and (path is None or len(path[0]) < 3):
         line = anchors[: 1 if inner else None].mean(axis=0) + np.outer(
             np.linspace(-1, 1, 5), radius * main
         )
         path, odds = (line, np.full(5, radius)), None
     follower = Follower(network_of(state, "sections"), main, view, scan.grid, odds, anchors, pins)
-    if path and len(path[0]) > 2 and (found := follower.follow(*path)):
-        yield found
+    return follower.follow(*path) if path and len(path[0]) > 2 else None
+
+
+def _continues(path: Array, place: Array) -> bool:
+    """Whether a place lies past an end of a path, across a gap that is short beside the path."""
+    distances = np.linalg.norm(path - place, axis=1)
+    length = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()
+    return bool(distances[[0, -1]].min() <= min(1.05 * distances.min(), length / 2))
 
 
 def _as_a_circle(contour: Array) -> tuple[Array, float]:

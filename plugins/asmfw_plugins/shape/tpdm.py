@@ -14,7 +14,7 @@ and would turn two tubes that lean opposite ways by half a turn against each oth
 """
 
 from collections.abc import Sequence
-from typing import cast
+from typing import ClassVar, cast
 
 import numpy as np
 from pydantic import Field
@@ -28,7 +28,7 @@ class TPDM(ShapeModel):
 
     name = "tpdm"
     reference = DE_BRUIJNE
-    topologies = ("rings", "centreline")
+    topologies: ClassVar[tuple[str, ...]] = ("rings", "centreline")
 
     variance: float = Field(0.99, gt=0, le=1)
     """The share of its variance that each of the two models keeps."""

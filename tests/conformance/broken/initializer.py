@@ -3,6 +3,7 @@ import numpy as np
 from asmfw import FitState, Prompt
 from asmfw_plugins.initializer.auto import Auto
 from asmfw_plugins.initializer.end_contours import EndContours
+from asmfw_plugins.initializer.follow import Follow
 from asmfw_plugins.initializer.seed import Seed
 from tests.conformance.broken.common import ForgetsOnTuning, NotTuned, breaks, common_faults
 
@@ -131,3 +132,11 @@ class AutoNotTuned(NotTuned, Auto):
 @breaks("I16")
 class AutoForgetsOnTuning(ForgetsOnTuning, Auto):
     batches: int = 500
+
+
+@breaks("follow-1")
+class StaysAtTheOrigin(Follow):
+    capabilities = frozenset()
+
+    def start(self, state, scan, model, prompt):
+        return FitState(model.mean)

@@ -152,7 +152,7 @@ class Lesson:
         present = (past == 0) * np.interp(np.hypot(*aside.T), [0.9, 1.4], [1, 0])
         targets = np.c_[sections.targets(self.walls[rows], centres, axes, radii), present]
         kept = self.greys.grid.contains(centres)
-        return {"features": packed(features[kept]), "targets": np.float32(targets[kept])}
+        return {"features": packed(features[kept]), "targets": targets[kept].astype(np.float32)}
 
     @cached_property
     def _attention(self) -> Array:

@@ -88,7 +88,7 @@ class View:
 
 
 def _varied(greys: Array, rng: np.random.Generator) -> Array:
-    spreads = np.float32([0.12, 0.1, 0.2, 0.15])[:, None, None]
+    spreads = np.array([0.12, 0.1, 0.2, 0.15], np.float32)[:, None, None]
     gain, level, noise, tone = spreads * rng.standard_normal((4, len(greys), 1), np.float32)
     greys = np.exp(gain) * (greys + tone * np.maximum(greys, 0)) + level
     return greys + noise * (rng.random(greys.shape, np.float32) - np.float32(0.5))

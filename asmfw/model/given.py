@@ -12,7 +12,7 @@ from asmfw.cohort.case import Case
 from asmfw.cohort.structures import Structure, parse_structures, read_masks, with_own_value
 from asmfw.errors import InputError, suggestion
 from asmfw.geometry.grid import MIRROR, Grid
-from asmfw.geometry.overlap import painted
+from asmfw.geometry.overlap import painted, union
 from asmfw.geometry.prompt import Prompt
 from asmfw.geometry.shape import Shape
 from asmfw.geometry.volume import Volume
@@ -61,6 +61,17 @@ def given_masks(case: Case, structures: Sequence[Structure], scan: Grid) -> dict
         if structure.is_labelled_in(case):
             masks[structure.name] = own.trimmed()
     return masks
+
+
+def with_contents(
+    structures: Sequence[Structure], masks: Mapping[str, Volume]
+) -> dict[str, Volume]:
+    """Each mask as its structure is modelled: joined with those that it lies round."""
+    return {
+        it.name: union([masks[name] for name in (it.name, *it.around) if name in masks])
+        for it in structures
+        if it.name in masks
+    }
 
 
 def label_map(structures: Sequence[Structure], masks: Mapping[str, Volume], scan: Grid) -> Volume:

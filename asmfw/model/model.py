@@ -22,7 +22,7 @@ from asmfw.model.contents import OUT_OF_FOLD_DICE, CompositeContents, ModelConte
 from asmfw.model.model_file import read_model, write_model
 from asmfw.model.segmentation import Segmentation
 from asmfw.model.session import Session, prompt_of
-from asmfw.model.structures import joined, segment_structures, without_overlaps
+from asmfw.model.structures import as_layer, joined, segment_structures, without_overlaps
 from asmfw.plugin.recipe import Recipe
 
 
@@ -281,6 +281,7 @@ class CompositeModel(Model):
             raise InputError("the mask has none of the model's structures.")
         if recipe.segmenter:
             return segment_structures(self.contents, channels, prompt, mirror=mirror, start=start)
+        masks = given.with_contents(self.structures, masks)
         fitted = {
             name: given.fitted_from(
                 it, scan, masks[name], Prompt(), mirror=mirror, is_trusted=masks[name].array.any()
@@ -295,17 +296,20 @@ class CompositeModel(Model):
         scan, recipe, members = channels[0], self.recipe, self.members
         own = self.segment_with(channels, Prompt(), mirror=mirror) if recipe.segmenter else None
 
-        def scored(name: str) -> Segmentation:
+        def scored(structure: Structure) -> Segmentation:
+            name = structure.name
             if name not in masks:
                 return Segmentation("absent", scan.grid, "the masks do not cover this structure.")
             if own is None:
-                return members[name]._score(channels, {name: masks[name]}, Prompt(), mirror)
+                whole = given.with_contents([structure], masks)
+                result = members[name]._score(channels, whole, Prompt(), mirror)
+                return as_layer(result, masks[name]) if structure.around else result
             calibration = self._calibrations.get(name, {})
             return given.scored(
                 recipe, calibration, members.get(name), scan, masks[name], own[name], mirror=mirror
             )
 
-        results = {it.name: scored(it.name) for it in self.structures}
+        results = {it.name: scored(it) for it in self.structures}
         return joined(self.structures, results, given.label_map(self.structures, masks, scan.grid))
 
     def fingerprinted(self) -> Any:

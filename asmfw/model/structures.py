@@ -179,9 +179,9 @@ def without_overlaps(
     """One result from those of each structure's own model."""
     fits = {it: fitted[it.name] for it in structures}
     for outer in (it for it in structures if it.around):
-        fits[outer] = _hollowed(
-            fits[outer], [fits[it] for it in structures if it.name in outer.around]
-        )
+        if (whole := fits[outer].patch) is not None:
+            within = [own for name in outer.around if (own := fitted[name].patch)]
+            fits[outer] = as_layer(fits[outer], lining(whole, within))
     nothing = Volume(np.zeros((1, 1, 1), bool), scan.grid.crop((slice(1),) * 3))
     labels = painted({it.values[0]: fits[it].patch or nothing for it in with_own_value(structures)})
     results = {}
@@ -202,11 +202,8 @@ def without_overlaps(
     return joined(structures, results, labels)
 
 
-def _hollowed(outer: Segmentation, within: Sequence[Segmentation]) -> Segmentation:
-    """What lies between the walls. Its shape and diameters stay those of the outer wall."""
-    if outer.patch is None:
-        return outer
-    patch = lining(outer.patch, [it.patch for it in within if it.patch is not None])
+def as_layer(outer: Segmentation, patch: Volume) -> Segmentation:
+    """Only the `patch` that lies between two walls. Its shape and diameters stay the outer's."""
     if not patch.array.any():
         return Segmentation("absent", outer.grid, "nothing lies between the walls.")
     # Its predicted quality is that of the whole, and a thin layer's is lower.

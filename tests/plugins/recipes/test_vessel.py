@@ -44,6 +44,12 @@ def test_thrombus_is_found_round_its_lumen(model):
     assert [it.status for it in model.segment(arch(8, sac=0).image).members.values()][1] == "absent"
 
 
+def test_a_given_thrombus_is_taken_with_its_lumen(model):
+    case = arch(7)
+    assert overlap(model.segment(case.image, mask=case.label)["thrombus"], case, 2) > 0.8
+    assert overlap(model.score(case.image, case.label)["thrombus"], case, 2) == 1
+
+
 def test_a_lumen_twice_as_wide_as_any_in_training(model):
     case = arch(9, sac=8, thrombus=False)
     assert overlap(model["lumen"].segment(case.image), case, 1) > 0.9

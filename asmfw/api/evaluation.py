@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from asmfw import io
-from asmfw.api.training import chosen_recipe, open_training
+from asmfw.api.training import recipes_and_cases
 from asmfw.batch.records import mark_labels
 from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
@@ -101,12 +101,9 @@ def evaluate(
     (1, True)
     """
     listed: Any = recipes if isinstance(recipes, list | tuple) else [recipes]
-    chosen = [chosen_recipe(recipe, settings, structures, None) for recipe in listed]
-    learner = next((it for it in chosen if it.segmenter), chosen[0])
-    chosen = [
-        chosen_recipe(it, None, structures, minutes) if it.segmenter or it is learner else it
-        for it in chosen
-    ]
+    chosen, cases, others = recipes_and_cases(
+        listed, settings, minutes, cohort, value, unlabelled, structures
+    )
     names = [recipe.name for recipe in chosen]
     for n, name in enumerate(names):
         if name in names[:n]:
@@ -114,7 +111,6 @@ def evaluate(
     jitter = None if seed_jitter is None else tuple(map(float, seed_jitter))
     if jitter is not None and (len(jitter) != 3 or not np.min(jitter) >= 0):
         raise InputError("the seed jitter is three standard deviations in mm, none negative.")
-    cases, others = open_training(cohort, learner, value, unlabelled, structures)
     required = ("label",) if cases[0].image is None else ("image", "label")
     held = None if test is None else Cohort.open(test, value=value, needs=required)
     splits = make_splits(

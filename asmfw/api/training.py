@@ -47,7 +47,7 @@ def train(
     cohort : path or sequence of Case
         A manifest, a folder, a store or a list of cases.
     recipe : str, path or Recipe, optional
-        By default "organ", or "anatomy" with `structures`.
+        By default "organ", or "anatomy" with `structures`. For labels alone it is "shapes".
     structures : str, list or dict, optional
         "all", or names and label values as in "rv=1,lv=3" or ``{"rv": 1, "lv": 3}``.
     unlabelled : path or sequence of Case, optional
@@ -72,8 +72,9 @@ def train(
     >>> asmfw.train(cases, recipe)
     <Model spiegel-cssd: 4 cases, 300 landmarks, 3 modes>
     """
-    chosen = chosen_recipe(recipe, settings, structures, minutes)
-    cases, others = open_training(cohort, chosen, value, unlabelled, structures)
+    (chosen,), cases, others = recipes_and_cases(
+        [recipe], settings, minutes, cohort, value, unlabelled, structures
+    )
     if structures is None:
         _say_if_merged(cases)
     name_repeated_scans(cases)
@@ -116,11 +117,37 @@ def chosen_recipe(
     structures: Any,
     minutes: float | None,
 ) -> Recipe:
+    """For a cohort with scans."""
     usual = "organ" if structures is None else "anatomy"
     chosen = load_recipe(usual if recipe is None else recipe, settings)
     if minutes is not None and chosen.segmenter is None:
         raise InputError(f"the recipe {chosen.name} takes no minutes. They set anatomy's effort.")
     return chosen if minutes is None else load_recipe(chosen, {"segmenter.minutes": minutes})
+
+
+def recipes_and_cases(
+    recipes: Sequence[RecipeSource | None],
+    settings: Mapping[str, Any] | None,
+    minutes: float | None,
+    cohort: Any,
+    value: Any,
+    unlabelled: Any,
+    structures: Any,
+) -> tuple[list[Recipe], Cohort, list[Case]]:
+    """A recipe says which rows are read, and the rows say which recipe is the usual one."""
+
+    def loaded(usual: str | None, changes: Mapping[str, Any] | None) -> tuple[list[Recipe], Recipe]:
+        given = [(usual, changes) if it is None else (it, settings) for it in recipes]
+        each = [chosen_recipe(source, own, structures, None) for source, own in given]
+        return each, next((it for it in each if it.segmenter), each[0])
+
+    cases, others = open_training(cohort, loaded(None, None)[1], value, unlabelled, structures)
+    chosen, learner = loaded("shapes" if cases[0].image is None else None, settings)
+    chosen = [
+        chosen_recipe(it, None, structures, minutes) if it.segmenter or it is learner else it
+        for it in chosen
+    ]
+    return chosen, cases, others
 
 
 def open_training(

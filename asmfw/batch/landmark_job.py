@@ -93,7 +93,7 @@ class LandmarkJob:
         if not method.can("incremental"):
             raise InputError(
                 f"{method.name} gives landmarks only to its own training cases. Train on this "
-                "case too, or with the recipe organ."
+                "case too, or with the recipe shapes."
             )
         return method.extend(self.state, [label], serial_map)[0]
 

@@ -124,7 +124,8 @@ class LearnStructures(Filter[Model]):
         """The cases that show a structure's shape. One that scans often cut is modelled as cut."""
         is_labelled = np.array([structure.is_labelled_in(case) for case in self.cohort])
         whole, cut = (is_labelled & (states == it) for it in (WHOLE, CUT))
-        if self.recipe.segmenter is None or 2 * cut.sum() > whole.sum():
+        needs_all = self.recipe.segmenter is None and self.cohort[0].image is not None
+        if needs_all or 2 * cut.sum() > whole.sum():
             return whole | cut
         ids = [case.id for case in compress(self.cohort, cut)]
         pass_over(f"the shape model of {structure.name}", "cut by the scan's edge", ids)

@@ -17,7 +17,10 @@ def command(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     recipe: Annotated[
         str | None,
-        Option(metavar="NAME|FILE", help="By default organ, or anatomy with --structures."),
+        Option(
+            metavar="NAME|FILE",
+            help="By default organ; anatomy with --structures; shapes for labels without scans.",
+        ),
     ] = None,
     value: options.Value = None,
     structures: options.Structures = None,
@@ -32,13 +35,14 @@ def command(
     """Learn a model from labelled scans, or from labels alone."""
     with progress_bars() as progress:
         from asmfw import train
-        from asmfw.api.training import chosen_recipe, open_training
+        from asmfw.api.training import recipes_and_cases
         from asmfw.cli.model_output import writing_model
         from asmfw.io.checkpoints import checkpointing
         from asmfw.plugin.recipe_file import parse_settings
 
-        chosen = chosen_recipe(recipe, parse_settings(settings or []), structures, minutes)
-        cases, others = open_training(cohort, chosen, value, unlabelled, structures)
+        (chosen,), cases, others = recipes_and_cases(
+            [recipe], parse_settings(settings or []), minutes, cohort, value, unlabelled, structures
+        )
         ids, inputs = [case.id for case in cases], inputs_of(cases, others, recipe, unlabelled)
         with (
             checkpointing(output, is_file=True) as checkpoints,

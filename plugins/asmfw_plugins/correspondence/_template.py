@@ -14,7 +14,7 @@ from asmfw_plugins.correspondence._surface_match import bent, first_sound, lande
 from asmfw_plugins.correspondence._turns import posed, turn_to
 from asmfw_plugins.correspondence._warps import Warps
 
-_GATHERING_STEPS = 60
+_GATHERING_STEPS, _TIP_PROBES = 60, 15_000
 
 
 def first_mesh(label: Label, landmarks: int) -> Shape:
@@ -48,7 +48,7 @@ def _gathered(shape: Shape) -> Shape:
         areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
         turns, sizes = (summed(it.var(axis=1).sum(axis=1)) for it in (normals[faces], corners))
         curvature = mean @ (mean @ np.sqrt(turns / sizes))
-        weights = areas * (1 + curvature / curvature.mean())[faces].mean(axis=1) ** 2
+        weights = areas * (1 + curvature / curvature.mean())[faces].mean(axis=1) ** 4
         centres = np.transpose([summed(weights * x) for x in corners.mean(axis=1).T])
         pull = centres / summed(weights)[:, None] - shape.points
         pull -= normals * np.einsum("nx,nx->n", pull, normals)[:, None]
@@ -65,7 +65,8 @@ def _attempts(warps: Warps, alike: bool, surface: Shape) -> Iterator[Shape]:
     """Landmarks for one surface, by ever more laborious means."""
     start = _posed(warps.template, alike, surface)
     warped = warps.fitted(start, surface)
-    yield _untangled(landed(_drawn_in(warped, surface), surface, exactly=True), warped, surface)
+    shape = _untangled(landed(_drawn_in(warped, surface), surface, exactly=True), warped, surface)
+    yield _tipped(shape, surface) if is_slender(surface) else shape
     yield settled(warped, surface)
     for levels in (4, 2):  # A stiffer start folds less.
         yield settled(bent(start, surface, levels), surface)
@@ -78,6 +79,23 @@ def _untangled(shape: Shape, like: Shape, surface: Shape) -> Shape:
         return shape
     again = landed(shape.with_points(mesh.unfolded(shape.points, like=like.points)), surface)
     return again if mesh.folded(again.points).sum() < folds else shape
+
+
+def _tipped(shape: Shape, surface: Shape) -> Shape:
+    """Each tip that stands out of the mesh takes the nearest landmark, unless that folds it."""
+    mesh, points = Surface(shape.topology.faces), shape.points
+    probes = surface.points[:: len(surface.points) // _TIP_PROBES + 1]
+    nearest, faces, weights = asmfw.closest_points(*shape.mesh, probes)
+    owners = mesh.faces[faces, weights.argmax(axis=1)]
+    heights = np.einsum("nx,nx->n", probes - nearest, shape.normals[owners])
+    tips = np.flatnonzero(heights > asmfw.tolerance_of(surface))
+    if not len(tips):
+        return shape
+    tips = tips[np.argsort(-heights[tips])]
+    tips, moved = tips[np.unique(owners[tips], return_index=True)[1]], points.copy()
+    moved[owners[tips]] = probes[tips]
+    again = landed(shape.with_points(moved), surface)
+    return again if mesh.folded(again.points).sum() <= mesh.folded(points).sum() else shape
 
 
 def _posed(template: Shape, alike: bool, surface: Shape) -> Shape:

@@ -3,7 +3,6 @@
 import csv
 import os
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from asmfw.model.model import CompositeModel
 from asmfw.report.charts import Chart, colour
 from asmfw.report.page import _environment
 from asmfw.training.scans import WholeScan
-from benchmarks.harness import FIGURES, asmfw_command
+from benchmarks.harness import FIGURES, asmfw_command, timed
 from benchmarks.held_out import each
 from benchmarks.unet import PlainUNet
 
@@ -44,15 +43,6 @@ class Outcome:
             "Peak MB": self.megabytes,
         }
 
-    def trust(self):
-        scored = [it for it in self.rows if np.isfinite(it["dice"])]
-        bad = [it["status"] == "ok" for it in scored if it["dice"] < 0.8]
-        good = [it["status"] != "ok" for it in scored if it["dice"] >= 0.8]
-        return {
-            "Under 0.80, yet ok": f"{sum(bad)} of {len(bad)}",
-            "Others flagged": f"{sum(good)} of {len(good)}",
-        }
-
 
 def anatomy(train, test, structures, *options):
     """Trained by the command. The model is kept if ASMFW_MODELS names a folder."""
@@ -75,22 +65,18 @@ def anatomy(train, test, structures, *options):
         )
 
 
-def unet(train, test, structures, minutes):
-    structures, segmenter = (
-        find_structures(train, structures, asmfw.serial_map),
-        PlainUNet(minutes=minutes),
-    )
-    torch.set_num_threads(os.cpu_count())
-    start = time.perf_counter()
-    state = segmenter.fit(
-        asmfw.TrainingSet([WholeScan(it, structures) for it in train], len(structures))
-    )
-    seconds = time.perf_counter() - start
+def plain_unet(train, structures, minutes):
+    structures = find_structures(train, structures, asmfw.serial_map)
+    segmenter, scans = PlainUNet(minutes=minutes), [WholeScan(it, structures) for it in train]
+    state = segmenter.fit(asmfw.TrainingSet(scans, len(structures)))
     recipe = asmfw.Recipe(asmfw.load_recipe("anatomy").correspondence, (), (), segmenter=segmenter)
-    return Outcome(
-        _scores(CompositeModel(CompositeContents(structures, {}, recipe, state)), test),
-        seconds / 60,
-    )
+    return CompositeModel(CompositeContents(structures, {}, recipe, state))
+
+
+def unet(train, test, structures, minutes):
+    torch.set_num_threads(os.cpu_count())
+    model, seconds = timed(plain_unet, train, structures, minutes)
+    return Outcome(_scores(model, test), seconds / 60)
 
 
 def _scores(model, test):

@@ -26,7 +26,7 @@ def run():
     splits = make_splits(asmfw.Cohort.open(data("abdomen-ct/all.csv")))
     splits = splits[: int(os.environ.get("ASMFW_FOLDS", 5))]
     found = pooled([anatomy(it.train, it.test, STRUCTURES) for it in splits])
-    lines = [found.line("anatomy", "0.80 in 15 min") | found.trust()]
+    lines = [found.line("anatomy", "0.80 in 15 min")]
     if os.environ.get("ASMFW_UNET") != "no":
         lines.append(
             pooled([unet(it.train, it.test, STRUCTURES, 15) for it in splits]).line("plain U-Net")

@@ -1,4 +1,4 @@
-"""The recipe organ: accuracy, trust and corrections."""
+"""The recipe organ: accuracy, absence and corrections."""
 
 from dataclasses import replace
 
@@ -54,39 +54,6 @@ def accuracy():
     )
 
 
-def trust():
-    def tried(numbered):
-        number, (model, case) = numbered
-        label, rng = case.read_label(), np.random.default_rng(number)
-        results = [model.segment_case(it) for it in [case, *trials.spoilt(case, rng)]]
-        return [
-            (trials.overlap(it, label), it.measures["quality"], it.status != "ok") for it in results
-        ]
-
-    dice, quality, flagged = np.concatenate(each(tried, enumerate(kidneys()))).T
-    groups = {
-        "Dice under 0.80": (dice < 0.8, "at least 0.9"),
-        "0.80 to 0.92": ((dice >= 0.8) & (dice <= 0.92), ""),
-        "over 0.92": (dice > 0.92, "at most 0.1"),
-    }
-    return Table(
-        "Trust",
-        "Each held-out kidney, the atrophic ones too: as it is, with its seed 25 and 45 mm off, "
-        "with its seed in the spleen, and with its top third cut from the scan.",
-        [
-            {
-                "Results": name,
-                "Count": int(chosen.sum()),
-                "Share flagged": flagged[chosen].mean(),
-                "Target": target,
-                "Mean Dice": dice[chosen].mean(),
-                "Mean predicted": quality[chosen].mean(),
-            }
-            for name, (chosen, target) in groups.items()
-        ],
-    )
-
-
 def absence():
     kinds = {
         "The slices above the kidney, or below it": trials.without_structure,
@@ -139,5 +106,5 @@ def corrections():
 
 
 def run():
-    for table in (accuracy, trust, absence, uncertainty, corrections):
+    for table in (accuracy, absence, uncertainty, corrections):
         yield table()

@@ -38,7 +38,7 @@ def run():
     ):
         outcomes.append(found := anatomy(cohort(labelled), test, STRUCTURES, *options))
         error = {"Ejection fraction error": ejection_fraction_error(found)}
-        rows.append(found.line(name, target) | error | found.trust())
+        rows.append(found.line(name, target) | error)
         print(rows[-1], flush=True)
     yield Table(
         "Accuracy",

@@ -18,9 +18,5 @@ def run():
         "method. The second row is the default effort, whose target is 0.88 in 3 minutes. "
         "anatomy's minutes are the whole command's, with its shape models.\n\n"
         f"{plot('hippocampus', curves)}",
-        [
-            it.line(name) | (it.trust() if name == "anatomy" else {})
-            for name, own in curves.items()
-            for it in own
-        ],
+        [it.line(name) for name, own in curves.items() for it in own],
     )

@@ -21,7 +21,8 @@ VOLUME, HEIGHT, EDGE, FILL, MASS, STRANGEST, STRANGENESS = 0, *range(4, 10)
 UNBOUNDED = 1e30
 # Added to each one's spread: a few like cases understate how new ones will differ.
 _LEAST_SPREAD = np.array([0.12, 0.09, 0.08, 0.08, 0.04, 0.04, 0.04, 0.02, 0.13, 0.07])
-_FALSE_ALARMS = 0.008  # Of each bound.
+# Of each bound. A mass is worth more of them, as no other sign shows it.
+_FALSE_ALARMS = np.where(np.arange(len(_LEAST_SPREAD)) == MASS, 0.04, 0.008)
 _SET_ASIDE = 0.08  # Of the cases at each extreme, lest one atrophic organ excuse all.
 _MOST_PATCHES, _MOST_CASES = 3000, 60
 
@@ -79,7 +80,7 @@ def learn_cohort(labels: Sequence[CalibrationFit], *, closed: bool) -> Arrays:
     spread = np.hypot(kept.std(axis=0) / (1 - 2 * _SET_ASIDE), _LEAST_SPREAD)
     # Student's prediction interval. The least spread is worth a few subjects.
     reach = stdtrit(len(subjects) + 4, 1 - _FALSE_ALARMS) * np.sqrt(1 + 1 / len(subjects))
-    bounds = kept.mean(axis=0) + np.outer([-reach, reach], spread)
+    bounds = kept.mean(axis=0) + np.outer([-1, 1], reach * spread)
     bounds[0, EDGE:] = -UNBOUNDED
     if not closed:  # Where a tube ends is the user's choice.
         bounds[:, :FILL] = [[-UNBOUNDED], [UNBOUNDED]]

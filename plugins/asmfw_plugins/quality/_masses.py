@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from asmfw import Array, Verdict, Volume, finite, kernel, sample_frames, unit
+from asmfw import Array, Verdict, Volume, finite, kernel, sample_frames
 from asmfw_plugins.quality._boundary import Boundary
 
 _RADII = 0.75 * 1.3 ** np.arange(4)  # In sizes. A smaller mass changes the volume little.
-_STEP = 1 / 6
+_STEP = 1 / 5
 _CELL = 0.24  # In radii.
 _FAINT, _CLEAR = 0.01, 0.04  # Of the contrast, as a change in one step.
 _CONTACT = 0.8  # In radii: how near the boundary a centre must be.
@@ -27,21 +27,19 @@ _RAYS = np.c_[np.sqrt(1 - _HEIGHTS**2)[:, None] * np.c_[np.cos(_TURNS), np.sin(_
 class _Edges:
     slopes: list[Volume]
     """The gradient along x, y and z, in contrasts a step. It is zero in and on the mask."""
-    outside: Volume
-    step: float
+    strong: Array
+    """(n, 6): the places of the strong ones, and their directions."""
 
     @classmethod
     def round(cls, boundary: Boundary) -> "_Edges":
         step = max(_STEP * _size(boundary), float(boundary.fit.grid.spacing.min()))
         near = boundary.near(1.4 * _RADII[-1] * _size(boundary))
         image = Volume(finite(near.array), near.grid).smoothed(0.6 * step, spacing=step)
-        grid, greys = image.grid, np.pad(image.array, 1, mode="edge")
-        along = np.array(np.gradient(greys))[:, 1:-1, 1:-1, 1:-1]
-        scale = np.float32(grid.inverse[:3, :3] * step / (boundary.grey_levels[1] or np.inf))
+        grid = image.grid
+        scale = grid.inverse[:3, :3] * step / (boundary.grey_levels[1] or np.inf)
         inside = Volume(boundary.field.array > 0.1, boundary.field.grid).mask_on(grid).array
-        outside = (~ndimage.binary_dilation(inside)).astype(np.float32, order="C")
-        slopes = np.tensordot(scale, along, (0, 0)) * outside
-        return cls([Volume(it, grid) for it in slopes], Volume(outside, grid), step)
+        slopes, strong = _slopes(image.array, inside, scale, grid.affine, (_FAINT + _CLEAR) / 2)
+        return cls([Volume(it, grid) for it in slopes], strong)
 
     def at(self, centres: Array, radii: Array, offsets: Array) -> Array:
         """(spheres, offsets, 3), for offsets in radii."""
@@ -103,15 +101,12 @@ def _evidence(slopes: Array) -> Array:
 
 
 def _voted_for(edges: _Edges, boundary: Boundary) -> tuple[Array, Array]:
-    grid, points, found = edges.outside.grid, boundary.points, []
-    slopes = np.stack([it.array for it in edges.slopes], axis=-1)
-    at = np.nonzero(np.einsum("...i,...i->...", slopes, slopes) > ((_FAINT + _CLEAR) / 2) ** 2)
-    places, normals = grid.to_world(np.transpose(at)), unit(slopes[at].astype(float))
+    points, found = boundary.points, []
     for radius in _size(boundary) * _RADII:
         cell, margin = _CELL * radius, _CONTACT * radius
         low = points.min(axis=0) - margin
         shape = np.ceil((np.ptp(points, axis=0) + 2 * margin) / cell).astype(int) + 1
-        votes = _votes(shape, (places - low) / cell, normals, 1 / _CELL)
+        votes = _votes(shape, edges.strong, low, cell, radius)
         votes = ndimage.gaussian_filter(votes, 0.6, truncate=2, mode="constant")
         peaks = np.argwhere(votes == ndimage.maximum_filter(votes, 3))
         centres = low + cell * peaks[np.argsort(-votes[*peaks.T], kind="stable")[:40]]
@@ -137,14 +132,46 @@ def _fitted(edges: _Edges, centres: Array, radii: Array, reach: float) -> tuple[
 
 
 @kernel
-def _votes(shape: Array, places: Array, normals: Array, radius: float) -> Array:
+def _slopes(
+    greys: Array, inside: Array, scale: Array, affine: Array, least: float
+) -> tuple[Array, Array]:
+    """The fields of `_Edges`. `scale` takes a gradient along the array's axes to the world's."""
+    a, b, c = greys.shape
+    slopes, strong, count = np.zeros((3, a, b, c), np.float32), np.empty((greys.size, 6)), 0
+    for i in range(a):
+        i0, i1 = max(i - 1, 0), min(i + 1, a - 1)
+        for j in range(b):
+            j0, j1 = max(j - 1, 0), min(j + 1, b - 1)
+            for k in range(c):
+                k0, k1 = max(k - 1, 0), min(k + 1, c - 1)
+                is_near = inside[i, j, k] or inside[i0, j, k] or inside[i1, j, k]
+                is_near = is_near or inside[i, j0, k] or inside[i, j1, k]
+                if is_near or inside[i, j, k0] or inside[i, j, k1]:
+                    continue
+                u, v = greys[i1, j, k] - greys[i0, j, k], greys[i, j1, k] - greys[i, j0, k]
+                w, square = greys[i, j, k1] - greys[i, j, k0], 0.0
+                for x in range(3):
+                    slope = (u * scale[0, x] + v * scale[1, x] + w * scale[2, x]) / 2
+                    slopes[x, i, j, k] = slope
+                    square += slope**2
+                if square > least**2:
+                    for x in range(3):
+                        strong[count, x] = i * affine[x, 0] + j * affine[x, 1] + k * affine[x, 2]
+                        strong[count, x] += affine[x, 3]
+                        strong[count, 3 + x] = slopes[x, i, j, k] / np.sqrt(square)
+                    count += 1
+    return slopes, strong[:count]
+
+
+@kernel
+def _votes(shape: Array, edges: Array, low: Array, cell: float, radius: float) -> Array:
     """Both ways, as a mass may be darker or brighter than its neighbours."""
-    votes = np.zeros((shape[0], shape[1], shape[2]))
-    for n in range(len(places)):
+    votes, per_cell = np.zeros((shape[0], shape[1], shape[2]), np.float32), 1 / cell
+    for n in range(len(edges)):
         for way in (-radius, radius):
-            x = places[n, 0] + way * normals[n, 0] + 0.5
-            y = places[n, 1] + way * normals[n, 1] + 0.5
-            z = places[n, 2] + way * normals[n, 2] + 0.5
+            x = (edges[n, 0] + way * edges[n, 3] - low[0]) * per_cell + 0.5
+            y = (edges[n, 1] + way * edges[n, 4] - low[1]) * per_cell + 0.5
+            z = (edges[n, 2] + way * edges[n, 5] - low[2]) * per_cell + 0.5
             if 0 <= x < votes.shape[0] and 0 <= y < votes.shape[1] and 0 <= z < votes.shape[2]:
                 votes[int(x), int(y), int(z)] += 1
     return votes

@@ -1,10 +1,11 @@
-"""Whether training names a wrong label, in cohorts of ten that are drawn from the training cases."""
+"""Whether training names a wrong label, in cohorts of ten drawn from the training cases."""
 
 import numpy as np
 
 import asmfw
 from asmfw import CalibrationFit, Fit, Volume
 from asmfw.cohort.structures import read_masks
+from asmfw.io.volumes import read_grid
 from asmfw_plugins.quality.calibrated import Calibrated
 
 KINDS = ("flipped", "another patient's", "another structure")
@@ -21,8 +22,8 @@ def _wrong(kind, case, scan, mask, other, rng):
         return other[0].transformed(shift).mask_on(scan.grid).trimmed()
     every = asmfw.read_volume(case.label)
     own = every.array[mask.mask_on(every.grid).array]
-    value = rng.choice(np.setdiff1d(np.flatnonzero(np.bincount(every.array.ravel()))[1:], own))
-    return Volume(every.array == value, every.grid).trimmed()
+    others = np.setdiff1d(np.flatnonzero(np.bincount(every.array.ravel("K")))[1:], own)
+    return Volume(np.isin(every.array, rng.permutation(others)[:1]), every.grid).trimmed()
 
 
 def _described(scan, mask, case, dice, subject):
@@ -32,34 +33,34 @@ def _described(scan, mask, case, dice, subject):
 
 
 def audited(model, cases):
-    """The right label stands in for the model's own result, if training has one for every case."""
+    """For a wrong label, the right one stands in for the model's own result."""
     rng, subjects = np.random.default_rng(0), [it.subject for it in cases]
     masks = [read_masks(it, model.structures)[0] for it in cases]
-    grids = [asmfw.io.read_grid(it.image) for it in cases]
+    grids = [read_grid(it.image) for it in cases]
     right, wrong = {}, []
     for row, case in enumerate(cases):
         scan, subject = case.read_image(), subjects.index(case.subject)
         present = [n for n, it in enumerate(masks[row]) if it.array.any()]
-        known = {n: model.out_of_fold_dice.get(model.structures[n].name, ()) for n in present}
         for n in present:
-            dice = known[n][row] if len(known[n]) == len(cases) else 1.0
+            dice = np.take(model.out_of_fold_dice[model.structures[n].name], row, mode="wrap")
             right[row, n] = _described(scan, masks[row][n], case, dice, subject)
-        n, kind = rng.choice(present), KINDS[row % len(KINDS)]
-        peers = [r for r, it in enumerate(cases) if it.subject != case.subject]
-        peer = rng.choice([r for r in peers if masks[r][n].array.any()])
-        mask = _wrong(kind, case, scan, masks[row][n], (masks[peer][n], grids[peer]), rng)
-        if mask.array.any() and (overlap := asmfw.dice(mask, masks[row][n])) < 0.8:
-            dice = overlap if len(known[n]) == len(cases) else 1.0
-            wrong.append((kind, row, n, _described(scan, mask, case, dice, subject)))
+        kind, changed = KINDS[row % len(KINDS)], {}
+        peer = rng.choice([r for r, it in enumerate(cases) if it.subject != case.subject])
+        # A file is flipped or mixed up as a whole.
+        for n in [rng.choice(present)] if kind == "another structure" else present:
+            mask = _wrong(kind, case, scan, masks[row][n], (masks[peer][n], grids[peer]), rng)
+            if mask.array.any() and (overlap := asmfw.dice(mask, masks[row][n])) < 0.8:
+                changed[n] = _described(scan, mask, case, overlap, subject)
+        wrong += [(kind, row, changed)] * bool(changed)
 
     def named(rows, n, *further):
         rows = [it for it in rows if (it, n) in right]
         return list(map(bool, Calibrated().audit([*(right[it, n] for it in rows), *further])))
 
     caught = {kind: [] for kind in KINDS}
-    for kind, row, n, label in wrong:
+    for kind, row, changed in wrong:
         others = rng.permutation(np.delete(np.arange(len(cases)), row))[: _COHORT - 1]
-        caught[kind].append(named(others, n, label)[-1])
+        caught[kind].append(any(named(others, *it)[-1] for it in changed.items()))
     draws = [rng.permutation(len(cases))[:_COHORT] for _ in range(_DRAWS)]
     false = [sum(sum(named(it, n)) for n in range(len(model.structures))) for it in draws]
     found = {kind.capitalize(): f"{sum(it)} of {len(it)}" for kind, it in caught.items()}

@@ -15,19 +15,6 @@ def overlap(result, label):
     return 0.0 if result.patch is None else asmfw.dice(result.patch, label)
 
 
-def spoilt(case, rng):
-    """Kinds of mistake, each as a case. The label stays the whole, right structure."""
-    scan = case.read_image()
-    case = replace(case, image=scan)
-    for millimetres in (25, 45):
-        seed = case.seed + millimetres * asmfw.unit(rng.normal(size=3))
-        if scan.grid.contains(seed):
-            yield replace(case, seed=seed)
-    spleen = replace(case, value=SPLEEN).read_label()
-    yield replace(case, seed=spleen.grid.to_world(np.argwhere(spleen.array).mean(axis=0)))
-    yield cut_short(case)
-
-
 def cut_short(case):
     label = case.read_label()
     first, height = label.grid.first_index[2], label.grid.shape[2]

@@ -99,8 +99,8 @@ def run():
 
     yield Table(
         "Scans as they are",
-        "A result is *bad* if its Dice is under 0.80 or its volume is over 20% off. For a structure "
-        "whose usual Dice is under 0.84, both limits are 1.25 times its usual loss instead. Each "
+        "A result is *bad* if its Dice is under 0.80 or its volume is over 20% off. For a "
+        "structure whose usual Dice is under 0.84, both limits are 1.25 times its usual loss. Each "
         "structure of each scan counts. The targets are that at most a tenth of the bad results "
         "are `ok`, at most 15% of the good ones are flagged, the predicted and the true Dice have "
         "a rank correlation of 0.8, and the 90% intervals cover 85 to 95%. The cost is the "
@@ -137,8 +137,7 @@ def run():
     yield Table(
         "One wrong label among ten",
         "How often it is named, with a target of nine in ten; and the names in ten right labels, "
-        "with a target of under one. The models were not trained again: for the kidney and the "
-        "aorta, the right label stands in for the model's own result. The others are judged with "
-        "no such result, as three quarters of their cases are.",
+        "with a target of under one. The models were not trained again: the right label "
+        "stands in for the model's own result, which flatters a network that learns a wrong one.",
         [{"": task, **it["audit"]} for task, it in found.items()],
     )

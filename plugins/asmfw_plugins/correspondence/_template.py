@@ -48,7 +48,7 @@ def _gathered(shape: Shape) -> Shape:
         areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
         turns, sizes = (summed(it.var(axis=1).sum(axis=1)) for it in (normals[faces], corners))
         curvature = mean @ (mean @ np.sqrt(turns / sizes))
-        weights = areas * (1 + curvature / curvature.mean())[faces].mean(axis=1) ** 4
+        weights = areas * (1 + curvature / curvature.mean())[faces].mean(axis=1) ** 2
         centres = np.transpose([summed(weights * x) for x in corners.mean(axis=1).T])
         pull = centres / summed(weights)[:, None] - shape.points
         pull -= normals * np.einsum("nx,nx->n", pull, normals)[:, None]

@@ -188,15 +188,14 @@ def positioning(studies: Sequence[Study]) -> Iterator[Table]:
             for name, plugin in plugins.items():
                 scores = held_out_scores(plugin, examples)
                 errors = {f"n_s = {n}": step * landmark_error(scores, n) for n in REACHES}
-                sharing[-1][name] = errors["n_s = 5"]
+                if name != "qda":
+                    sharing[-1][name] = errors["n_s = 5"]
                 if not name.endswith("each"):
                     lengths.append({**where, "Model": name, **errors})
-            chance = {f"n_s = {n}": step * rms(np.arange(-n, n + 1)) for n in REACHES}
-            lengths.append({**where, "Model": "chance", **chance})
     method = (
         f"The RMS distance in mm from the true landmark to the best of n_s candidates on either "
         f"side, without a shape model, at each of the recipe's levels, over {FOLDS} folds. "
-        "Candidates that tie for best count equally."
+        "Candidates that tie for best count equally. Chance is the step times √(n_s (n_s + 1) / 3)."
     )
     yield Table("Landmark error against search length (figure 4)", method, lengths)
     method = (

@@ -122,6 +122,8 @@ from .plugin.values import Scene as Scene
 from .plugin.values import Verdict as Verdict
 from .report.model import write_model_report as write_model_report
 from .report.pictures import save_picture as save_picture
+from .review.editor import Editor as Editor
+from .review.session import Review as Review
 from .store.ingesting import ingest as ingest
 from .store.masks import open_mask as open_mask
 from .training.augmentation import random_appearance as random_appearance

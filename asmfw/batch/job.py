@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import Any
 
-from asmfw import io
 from asmfw.batch import outputs
 from asmfw.batch.measuring import as_result
 from asmfw.batch.records import Record, Slot, alike
@@ -17,7 +16,7 @@ from asmfw.cohort.structures import Structure
 from asmfw.fingerprint import fingerprint
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import Folder
-from asmfw.io.ownership import origin_of, refusal
+from asmfw.io.ownership import refusal
 from asmfw.model.model import CompositeModel, Model
 from asmfw.model.segmentation import Segmentation
 from asmfw.parallel.failures import reason_for
@@ -111,12 +110,9 @@ class SegmentJob:
 
     def record(self, slot: Slot, case: Case) -> Record:
         """What identifies a new result."""
-        return Record(
-            digest_of(self.model_key, case.input_key(), self.both_sides),
-            scan=digest_of(
-                slot.id, case.image is None or io.digest(case.image, series=case.series)
-            ),
-            origin=origin_of(case.image, case.series),
+        return replace(
+            Record.of_scan(slot.id, case),
+            key=digest_of(self.model_key, case.input_key(), self.both_sides),
             model=digest_of(self.model_key, case.mirror),
         )
 
@@ -239,7 +235,7 @@ class SegmentJob:
             if new.scan != record.scan and not alike(mask.grid, scan.grid):
                 raise refusal(self.folder / name, "it does not lie on this scan")
             record = record if record.scan else replace(record, scan=new.scan, origin=new.origin)
-        result = as_result(mask, scan, case, self.model)
+        result = as_result(mask, scan, case, self.model, self.formats.structures)
         row = record.row
         if record.is_corrected or digest != record.files.get(name):
             row = result_row(slot.id, result, record.row.get("seconds"))

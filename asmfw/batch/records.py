@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from asmfw import io
 from asmfw.batch import outputs
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError
@@ -25,7 +26,7 @@ from asmfw.geometry.grid import Grid
 from asmfw.geometry.overlap import dice
 from asmfw.io.digests import digest_of
 from asmfw.io.folder import RECORDS, Folder
-from asmfw.io.ownership import CHANGED, FOREIGN, refusal
+from asmfw.io.ownership import CHANGED, FOREIGN, origin_of, refusal
 from asmfw.io.sources import suffix_of
 from asmfw.model.segmentation import Segmentation
 
@@ -55,6 +56,11 @@ class Record:
     """A digest of the model and the side."""
     measured: str = ""
     """If the row is of a mask that was read back from its file, a digest of that and its scan."""
+
+    @classmethod
+    def of_scan(cls, id: str, case: Case) -> "Record":
+        scan = digest_of(id, case.image is None or io.digest(case.image, series=case.series))
+        return cls(scan=scan, origin=origin_of(case.image, case.series))
 
     @property
     def is_corrected(self) -> bool:
@@ -96,6 +102,9 @@ class Slot:
 
     def save(self, record: Record, picture: bytes) -> None:
         self.folder.write(self._name, json.dumps(asdict(record)).encode() + b"\n" + picture)
+
+    def forget(self) -> None:
+        self.folder.remove(self._name)
 
     def present(self, record: Record, names: Iterable[str] = ()) -> dict[str, outputs.Content]:
         """Those of the record's files, and of `names`, that are there."""

@@ -25,11 +25,11 @@ class Reviewed:
     position: int = 0
     """How many of them are in the mask."""
     digest: str = ""
-    """Of the mask's file after those."""
+    """Of the mask's file as `review` left it. While that is being replaced, there are two."""
     automatic: Mapping[str, Any] = field(default_factory=dict)
-    """The row before the first edit."""
+    """The result's record before the first edit."""
     is_listed: bool = True
-    """Whether results.csv has caught up."""
+    """Whether the mask's file and results.csv have caught up."""
 
     @classmethod
     def load(cls, folder: Folder, id: str) -> "Reviewed":
@@ -56,9 +56,9 @@ class Reviewed:
 def remember(folder: Folder, cohort: Any, model: Any, **settings: Any) -> None:
     """Note the cohort and the model that filled a folder, if they are files, as seen from it."""
     known = read_record(folder, "sources")
-    cohorts = [it for it in known.get("cohorts", []) if it != _seen_from(folder, cohort)]
-    cohorts += filter(None, [_seen_from(folder, cohort)])
-    model = _seen_from(folder, model) or (known.get("model") if model is None else None)
+    cohorts = [it for it in known.get("cohorts", []) if it != seen_from(folder, cohort)]
+    cohorts += filter(None, [seen_from(folder, cohort)])
+    model = seen_from(folder, model) or (known.get("model") if model is None else None)
     write_record(folder, "sources", known | settings | {"cohorts": cohorts, "model": model})
 
 
@@ -78,7 +78,7 @@ def held_error(reason: str) -> InputError:
     return InputError(f"it has been reviewed, so it is not segmented again, but {reason}.")
 
 
-def _seen_from(folder: Folder, source: Any) -> str | None:
+def seen_from(folder: Folder, source: Any) -> str | None:
     """Relative, so that the two can move together, and the folders above both go unnamed."""
     if not is_path(source) or is_url(folder.url):
         return None

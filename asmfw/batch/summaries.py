@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping
 from functools import partial
+from typing import NamedTuple
 
 from asmfw.batch import outputs
 from asmfw.batch.job import COLUMNS, Row, SegmentJob, blank_row, rows_by_structure
@@ -15,6 +16,7 @@ from asmfw.io.ownership import Ownership
 from asmfw.io.results_table import ResultsTable, key_of
 from asmfw.measure.visits import is_a_visit
 from asmfw.report.drawing import Picture
+from asmfw.report.table import STATUSES
 
 RESULTS, REPORT = "results.csv", "report.html"
 _YES = ("yes", "y", "true", "1", "x")
@@ -24,10 +26,17 @@ def mesh_table(infix: str) -> str:
     return f"meshes{infix}.csv"
 
 
+class Destination(NamedTuple):
+    folder: Folder
+    formats: outputs.Formats
+    both_sides: bool = False
+    overwrite: bool = False
+
+
 class Summaries:
     """Making one refuses any of these files that may be neither merged nor replaced."""
 
-    def __init__(self, job: SegmentJob) -> None:
+    def __init__(self, job: "Destination | SegmentJob") -> None:
         folder, overwrite = job.folder, job.overwrite
         self._job, self._folder = job, folder
 
@@ -88,8 +97,6 @@ class Summaries:
         self, by_case: list[tuple[Case, list[Row]]], earlier: Mapping[str, Row | None]
     ) -> list[Row]:
         """`earlier` holds the results of other manifests. Returns the rows of this one."""
-        from asmfw.report.cohort import write_cohort_report
-
         structures = self._job.formats.structures
         lines = [
             (case, line)
@@ -106,12 +113,7 @@ class Summaries:
             results[key] = row | cells
         own = {key: results[key] for key in own}
         columns = dict.fromkeys(name for row in results.values() for name in row)
-        covariates = {
-            self._key(line): ({"subject": case.subject, "visit": ""} if structures else {})
-            | ({"subject": case.subject} if is_a_visit(case) else {})
-            | _covariates(case, columns)
-            for case, line in lines
-        }
+        covariates = {self._key(line): self._covariates(case, columns) for case, line in lines}
         returned = [columns | row | covariates[key] for key, row in own.items()]
         for key, row in own.items():
             # Its scan could not be checked, so the mask may be another patient's.
@@ -129,10 +131,55 @@ class Summaries:
         table = [
             columns | row | columns | results[key] for key, row in merged.items() if key in results
         ]
+        self._write_report(table)
+        return returned
+
+    @property
+    def rows(self) -> list[Row]:
+        """Those of results.csv that are results, as they were read."""
+        return [row for row in self._rows.values() if row["status"] in STATUSES]
+
+    def amend(self, lines: Iterable[Row], new: Mapping[str, Case]) -> None:
+        """Replace some rows of results.csv. Those of the `new` cases also get their covariates."""
+        results = {self._key(line): line for line in lines}
+        covariates = {
+            key: self._covariates(new[row["id"]], row)
+            for key, row in results.items()
+            if row["id"] in new
+        }
+        self._results.update(results, covariates)
+
+    def catch_up(self) -> None:
+        """Bring the report and the lists of meshes into line with results.csv."""
+        ids, measured = dict.fromkeys(row["id"] for row in self.rows), {}
+        for id in ids:
+            if row := Slot(self._folder, id).load()[0].row:
+                measured |= {self._key(it): it for it in rows_by_structure(row, ())}
+        for infix in self._meshes:
+            self._write_meshes(infix, [], ids)
+        self._write_report(
+            [
+                row
+                | {"volume_ml": None}
+                | measured.get(self._key(row), {})
+                | {name: row[name] for name in ("status", "message")}
+                for row in self.rows
+            ]
+        )
+
+    def _write_report(self, table: list[Row]) -> None:
+        from asmfw.report.cohort import write_cohort_report
+
         pictures = (self._picture(row) for row in table)
         page = bytes_of(REPORT, lambda path: write_cohort_report(path, table, pictures))
         self._report.write(REPORT, page)
-        return returned
+
+    def _covariates(self, case: Case, taken: Container[str]) -> Row:
+        return (
+            ({"subject": case.subject, "visit": ""} if self._job.formats.structures else {})
+            | ({"subject": case.subject} if is_a_visit(case) else {})
+            | {f"manifest_{it}" if it in taken else it: own for it, own in case.covariates.items()}
+        )
 
     def _key(self, row: Row) -> str:
         return key_of(row) if self._job.formats.structures else row["id"]
@@ -185,13 +232,6 @@ class Summaries:
             lines = dict(zip(names, content.decode().split("\n"), strict=False))
             content = bytes.fromhex(lines.get(row["structure"], ""))
         return Picture.from_bytes(content) if content else None
-
-
-def _covariates(case: Case, taken: Container[str]) -> Row:
-    return {
-        f"manifest_{name}" if name in taken else name: value
-        for name, value in case.covariates.items()
-    }
 
 
 def _is_cohort_report(folder: Folder, name: str) -> bool:

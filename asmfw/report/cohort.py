@@ -1,7 +1,8 @@
 """The page that goes with a segmented cohort's results.csv."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 
 import numpy as np
@@ -30,13 +31,6 @@ def write_cohort_report(
     measures = {key: it[np.isfinite(it)] for key, it in measures.items() if np.isfinite(it).any()}
     medians = {key: float(np.median(values)) for key, values in measures.items()}
 
-    def doubt(row: Row) -> tuple[int, float, float]:
-        """By status, then by predicted Dice, and without that by how odd the volume is."""
-        usual = medians.get((_structure(row), "volume_ml"), 0)
-        ratio = (value_of(row, "volume_ml") + 1e-9) / (usual + 1e-9)
-        quality, oddness = np.nan_to_num([value_of(row, "quality"), max(ratio, 1 / ratio)])
-        return STATUSES.index(row["status"]), quality, -oddness
-
     counts = Counter(row["status"] for row in rows)
     write_page(
         path,
@@ -53,9 +47,26 @@ def write_cohort_report(
             for (structure, name), values in measures.items()
             if len(values) >= _FEWEST_FOR_A_CHART
         ],
-        table=case_table(rows, doubt=doubt, first=("structure", "quality", *_MEASURES)),
+        table=case_table(rows, doubt=doubt_among(rows), first=("structure", "quality", *_MEASURES)),
         pictures=pictures,
     )
+
+
+def doubt_among(rows: Sequence[Row]) -> Callable[[Row], tuple[int, float, float]]:
+    """A key to sort by status, then by predicted Dice, and without that by how odd a volume is."""
+    volumes = defaultdict(list)
+    for row in rows:
+        if math.isfinite(volume := value_of(row, "volume_ml")):
+            volumes[_structure(row)].append(volume)
+    usual = {structure: float(np.median(it)) for structure, it in volumes.items()}
+
+    def doubt(row: Row) -> tuple[int, float, float]:
+        ratio = (value_of(row, "volume_ml") + 1e-9) / (usual.get(_structure(row), 0) + 1e-9)
+        numbers = (value_of(row, "quality"), max(ratio, 1 / ratio))
+        quality, oddness = (it if math.isfinite(it) else 0.0 for it in numbers)
+        return STATUSES.index(row["status"]), quality, -oddness
+
+    return doubt
 
 
 def _structure(row: Row) -> str:

@@ -12,6 +12,7 @@ GROUPS = {
             segment_sides score_cohort Prompt Recipe load_recipe Structure TrainingShape""",
         "Evaluating and drawing": """evaluate Evaluation dice compare_masks save_picture
             write_model_report""",
+        "Reviewing": "Review Editor",
         "Measuring": "measure_cohort Measurements measure_mask trace_vessel Vessel",
         "Shape statistics": "stats",
         "The pipeline": "Filter ReadImage Correspond Learn Update Segment Progress pyramid",

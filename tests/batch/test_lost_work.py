@@ -260,7 +260,7 @@ def test_a_corrected_tube_has_its_own_diameter():
     cases = [replace(straight_tube(n, radius=7 + n), image=None) for n in range(3)]
     model = asmfw.train(cases, "debruijne-linear", workers=1)
     wide = straight_tube(4, radius=13, bulge=0)
-    result = as_result(wide.read_label(), wide.read_image(), wide, model)
+    result = as_result(wide.read_label(), wide.read_image(), wide, model, ())
     assert result.measures["max_diameter_mm"] == pytest.approx(26, abs=1)
 
 

@@ -1,0 +1,453 @@
+"""A cohort under review."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from asmfw.batch.job import Row, blank_row
+from asmfw.batch.reviewed import ACCEPTED, Reviewed
+from asmfw.batch.summaries import Destination, Summaries
+from asmfw.cohort.case import Case
+from asmfw.errors import InputError, about, suggestion
+from asmfw.io.locks import locked
+from asmfw.io.ownership import read_record, write_record
+from asmfw.io.sources import PathLike
+from asmfw.limits import check_limit
+from asmfw.model.model import Model
+from asmfw.parallel.failures import reason_for
+from asmfw.parallel.run import Observer, Run, run_once
+from asmfw.plugin.recipe_file import RecipeSource
+from asmfw.review import suggestions
+from asmfw.review.accepted import accepted_case, write_accepted
+from asmfw.review.editor import Editor
+from asmfw.review.first_masks import is_given, take_label
+from asmfw.review.keeping import KeptCase, pending_row
+from asmfw.review.learning import Learner
+from asmfw.review.sources import find_sources
+from asmfw.review.worklist import DECISIONS, UNDECIDED, Worklist, decided
+
+_OPEN_CASES = 3
+_PAUSE_SECONDS = 0.5  # Before files are written, so that a run of edits is not held up.
+_CANDIDATES = 200
+_MAX_NOTE = 2000
+
+
+class Review:
+    """Opens a folder of results to check, correct and learn from. Close it, or use ``with``.
+
+    Each edit and decision is on disk when its call returns. The masks, results.csv and
+    accepted.csv follow within seconds, and report.html on closing. Any thread may call.
+
+    Parameters
+    ----------
+    source : path or sequence of Case
+        What `segment` or `score` wrote. With `output`, a cohort of scans, with or without labels.
+    output : path, optional
+        The folder for the cohort's results.
+    model : Model or path, optional
+        Segments the scans that have no label.
+    structures : str, list or dict, optional
+        As in :func:`train`. If there are no labels, names are enough.
+    value : int or str, optional
+        The label value of the one structure, for rows that name none.
+
+    Examples
+    --------
+    >>> with asmfw.Review([case], "checked") as review:
+    ...     review.case(case.id).paint([case.seed], radius=3, erase=True)
+    ...     review.decide(case.id, "accepted")
+    ...     [(row["id"], row["decision"]) for row in review.worklist()]
+    [('kidney_000', 'accepted')]
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        output: PathLike | None = None,
+        *,
+        model: Model | PathLike | None = None,
+        structures: Any = None,
+        value: str | int | None = None,
+    ) -> None:
+        sources = find_sources(source, output, model, structures, value)
+        self.folder = Path(sources.folder.url)
+        self.structures = sources.formats.structures
+        """Empty if there is one, which has no name."""
+        self.version = 0
+        """Rises whenever the worklist may have changed."""
+        self.problem = ""
+        """Why the files could not be brought up to date, if the latest try failed."""
+        self._place = Destination(sources.folder, sources.formats)
+        self._learner = Learner(sources.folder, sources.formats, sources.model)
+        self._has_new_model = model is not None
+        self._editors = WeakValueDictionary[str, Editor]()
+        self._recent = deque[Editor](maxlen=_OPEN_CASES)
+        self._unwritten: dict[str, Editor] = {}
+        self._unlisted: dict[str, None] = {}
+        self._saving, self._due, self._closed = threading.Lock(), threading.Event(), threading.Event()
+        self._descriptions = read_record(sources.folder, "descriptions")
+        with ExitStack() as stack:
+            stack.enter_context(locked(sources.folder))
+            summaries = Summaries(self._place)
+            sources.record()
+            self._list, reviewed = Worklist(summaries.rows), Reviewed.every(sources.folder)
+            new = [id for id in sources.listed if id not in self._list.by_id]
+            self._kept = {
+                id: KeptCase(
+                    *self._place[:2], sources.cases.get(id, Case(id)), reviewed.get(id, Reviewed())
+                )
+                for id in (*self._list.by_id, *new)
+            }
+            self._failures = {
+                id: blank_row(id, "failed", own[0]["reason"])
+                for id, own in self._list.by_id.items()
+                if own[0]["status"] == "failed"
+            }
+            if new:
+                lines = [line for id in new for line in self._lines(id)]
+                summaries.amend(lines, {id: sources.cases[id] for id in new})
+                self._list.sort()
+            self._resume()
+            self._stack = stack.pop_all()
+        self._writer = threading.Thread(target=self._write_when_due, daemon=True)
+        self._writer.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def model(self) -> Model | None:
+        """The one that was learned last, or else the one that was given."""
+        return self._learner.model
+
+    def worklist(
+        self,
+        *,
+        status: str | None = None,
+        structure: str | None = None,
+        decision: str | None = None,
+        search: str = "",
+    ) -> list[Row]:
+        """A row for each case and structure, with the likely worst first.
+
+        Each has `id`, `structure`, `status`, `reason`, `quality`, `volume_ml`, `decision`, `note`
+        and `look`, the least sure place in LPS mm. `search` is a part of the id.
+        """
+        reviewed = {id: it.reviewed for id, it in self._kept.items()}
+        return self._list.rows(reviewed, status, structure, decision, search)
+
+    def rows(self, id: str) -> list[Row]:
+        """One case's rows of the worklist, in the structures' order."""
+        reviewed = self._of(id).reviewed
+        return [decided(it, reviewed) for it in self._list.by_id[id]]
+
+    def case(self, id: str) -> Editor:
+        """Open a case. What is done with the editor is kept."""
+        kept = self._of(id)
+        with kept.lock, about(f"case {id}"):
+            if (editor := self._editors.get(id)) is None:
+                if kept.case.image is None:
+                    raise InputError("its scan is not known. Give `asmfw review COHORT -o DIR`.")
+                with ThreadPoolExecutor(1) as pool:
+                    checked = pool.submit(kept.require_its_scan)
+                    editor = Editor(kept.case.read_image(), None, self.structures)
+                    checked.result()
+                if self._is_blank(kept):
+                    self._start(id)
+                editor.lock, editor.keep = kept.lock, partial(self._keep, id)
+                editor.revision = time.time_ns() // 1000  # Above any that an earlier editor had.
+                self._editors[id] = editor
+                try:
+                    kept.restore(editor)
+                except BaseException:
+                    del self._editors[id]
+                    raise
+                if not kept.reviewed.is_listed:
+                    self._changed(id, editor)
+        if editor not in list(self._recent):
+            self._recent.append(editor)
+        return editor
+
+    def decide(self, id: str, decision: str, structure: str | None = None) -> None:
+        """Make a case, or one of its structures, "accepted", "rejected" or "undecided".
+
+        A later edit of a structure makes it undecided again.
+        """
+        if decision not in DECISIONS:
+            raise InputError(f"there is no decision '{decision}'. {suggestion(decision, DECISIONS)}")
+        kept, names = self._of(id), self._names(structure)
+        with kept.lock:
+            needs_mask = decision == ACCEPTED or kept.reviewed.steps
+            editor = self.case(id) if needs_mask else None
+            is_empty = editor is not None and not editor.patch().array.any()
+            if decision == ACCEPTED and is_empty and not kept.slot.load()[0].key:
+                raise InputError(f"case {id}: it has no mask to accept. Draw one first.")
+            decisions = {**kept.reviewed.decisions, **dict.fromkeys(names, decision)}
+            kept.change(decisions={name: it for name, it in decisions.items() if it != UNDECIDED})
+            self._changed(id, editor)
+            self._write(id)
+
+    def note(self, id: str, text: str, structure: str | None = None) -> None:
+        """Keep a note on a case, or on one of its structures."""
+        check_limit("letters in a note", len(text), _MAX_NOTE, "Shorten it.")
+        kept, line = self._of(id), " ".join(text.encode(errors="replace").decode().split())
+        with kept.lock:
+            kept.change(notes={**kept.reviewed.notes, **dict.fromkeys(self._names(structure), line)})
+            self._changed(id)
+
+    def prepare(self, *, workers: Any = None, progress: Observer | None = None) -> None:
+        """Give every case its first mask, from its label or the model, and find what to suggest.
+
+        Without this, a case gets its mask when it is opened.
+        """
+
+        def work(run: Run) -> None:
+            ids = [id for id, it in self._kept.items() if self._is_blank(it)]
+            run.map("making the first masks")(self._start, ids)
+            if self._has_new_model:
+                self._renew_all(run)
+            self._finish(run)
+
+        run_once(work, _threads(workers), progress)
+
+    def learn(
+        self,
+        recipe: RecipeSource | None = None,
+        *,
+        minutes: float | None = None,
+        settings: Mapping[str, Any] | None = None,
+        workers: Any = None,
+        progress: Observer | None = None,
+    ) -> Model:
+        """Learn from the accepted masks, write learned.asm, and renew the undecided cases.
+
+        The review's own model is updated. If it has none, or if any of `recipe`, `minutes` and
+        `settings` is given, one is trained as by :func:`train`. A case that has an edit or a
+        decision keeps its mask, and so does one whose label was given.
+        """
+        self.save()
+        model = self._learner.learn(self._accepted(), recipe, minutes, settings, workers, progress)
+
+        def work(run: Run) -> None:
+            self._renew_all(run)
+            self._finish(run)
+
+        run_once(work, _threads(workers), progress)
+        return model
+
+    def suggested(self, count: int = 3) -> list[str]:
+        """The ids of the cases whose labels would teach most. Empty before `prepare`."""
+        rows = {id: self.rows(id) for id in self._kept if self._descriptions.get(id)}
+        decisions = {id: {it["decision"] for it in own} for id, own in rows.items()}
+        ids = [id for id in rows if decisions[id] == {UNDECIDED}][:_CANDIDATES]
+        ids += [id for id in rows if ACCEPTED in decisions[id]][:_CANDIDATES]
+        if not ids:
+            return []
+        chosen = suggestions.suggest(
+            np.array([self._descriptions[id] for id in ids]),
+            np.array([[it["volume_ml"] or 0.0 for it in rows[id]] for id in ids]),
+            np.array([np.mean([_error(it) for it in rows[id]]) for id in ids]),
+            [self._kept[id].case.subject for id in ids],
+            np.array([ACCEPTED in decisions[id] for id in ids]),
+            count,
+        )
+        return [ids[n] for n in chosen]
+
+    def save(self) -> None:
+        """Bring the masks, results.csv and accepted.csv up to date now."""
+        with self._saving:
+            for id in list(self._unwritten):
+                self._write(id)
+            states = {id: self._kept[id].reviewed for id in list(self._unlisted)}
+            if not states:
+                return
+            lines = []
+            for id in states:
+                with self._kept[id].lock:
+                    del self._unlisted[id]
+                    lines += self._lines(id)
+            try:
+                Summaries(self._place).amend(lines, {})
+                self.version += 1
+                write_accepted(self._place.folder, self._kept.values())
+            except BaseException:
+                self._unlisted |= dict.fromkeys(states)
+                raise
+            for id, state in states.items():
+                with (kept := self._kept[id]).lock:
+                    if kept.reviewed is state and id not in self._unwritten:
+                        kept.change(is_listed=True)
+
+    def close(self) -> None:
+        """Write all that is due, and report.html. The folder is then free for other commands."""
+        if self._closed.is_set():
+            return
+        self._closed.set()
+        self._due.set()
+        self._writer.join()
+        with self._stack:
+            self.save()
+            Summaries(self._place).catch_up()
+
+    def _of(self, id: str) -> KeptCase:
+        if self._closed.is_set():
+            raise InputError("this review has been closed.")
+        if id not in self._kept:
+            raise InputError(f"there is no case '{id}' in this review.")
+        return self._kept[id]
+
+    def _names(self, structure: str | None) -> list[str]:
+        names = [it.name for it in self.structures] or [""]
+        if structure is not None and structure not in names:
+            raise InputError(f"there is no structure '{structure}'. {suggestion(structure, names)}")
+        return names if structure is None else [structure]
+
+    def _lines(self, id: str) -> list[Row]:
+        lines = self._kept[id].lines(self._failures.get(id) or pending_row(id))
+        self._list.put(id, lines)
+        return lines
+
+    def _resume(self) -> None:
+        """Finish what a review that was killed had not written."""
+        for id, kept in self._kept.items():
+            if not kept.reviewed.is_listed:
+                self._changed(id)
+                with suppress(InputError):  # It is told when the case is opened.
+                    self.case(id)
+                self._write(id)
+        self._try_to_save()
+
+    def _keep(self, id: str, *step: Any) -> None:
+        self._of(id).keep(*step)
+        self._changed(id, self._editors[id])
+
+    def _changed(self, id: str, editor: Editor | None = None) -> None:
+        if editor is not None:
+            self._unwritten[id] = editor
+        self._unlisted[id] = None
+        self.version += 1
+        self._due.set()
+
+    def _write(self, id: str) -> None:
+        with self._kept[id].lock, about(f"case {id}"):
+            if editor := self._unwritten.get(id):
+                self._kept[id].write(editor, self._learner.measuring_model())
+                self._unwritten.pop(id)
+
+    def _try_to_save(self) -> None:
+        """The edits themselves are safe, so a file that cannot be written now stops no work."""
+        try:
+            self.save()
+            self.problem = ""
+        except Exception as error:
+            self.problem = reason_for(error)
+
+    def _write_when_due(self) -> None:
+        while self._due.wait(5 * _PAUSE_SECONDS if self.problem else None) or self.problem:
+            for _ in range(5):
+                self._due.clear()
+                if self._closed.wait(_PAUSE_SECONDS):
+                    return
+                if not self._due.is_set():
+                    break
+            self._try_to_save()
+
+    def _is_blank(self, kept: KeptCase) -> bool:
+        """Whether it has nothing yet, and a label or a model could give it a mask."""
+        if kept.case.label is None and not self._learner.has_model:
+            return False
+        is_used = kept.reviewed.is_held or (self.folder / kept.mask_name).exists()
+        return not (is_used or kept.slot.load()[0].key or kept.case.image is None)
+
+    def _start(self, id: str) -> None:
+        kept = self._kept[id]
+        if kept.case.label is None:
+            self._renew(id)
+        else:
+            self._renew(id, lambda: take_label(kept))
+
+    def _renew_all(self, run: Run) -> None:
+        typed = Summaries(self._place).accepted({"decision", "review_note"})
+        ids = [
+            id
+            for id, it in self._kept.items()
+            if not (it.reviewed.is_held or id in typed or it.case.image is None or is_given(it))
+        ]
+        run.map("renewing the undecided cases")(self._renew, ids)
+
+    def _renew(self, id: str, make: Callable[[], Callable[[], Row] | None] | None = None) -> None:
+        """The slow part holds no lock. What a person did meanwhile wins."""
+        kept = self._kept[id]
+        try:
+            commit = make() if make else self._learner.segment(kept)
+            with kept.lock:
+                if commit is None or kept.reviewed.is_held or self._closed.is_set():
+                    return
+                self._write(id)
+                row = commit()
+                if row["status"] == "failed":
+                    raise InputError(row["message"])
+                self._failures.pop(id, None)
+                if kept.reviewed.steps or kept.reviewed.digest:
+                    kept.forget_steps()
+                if editor := self._editors.get(id):
+                    kept.restore(editor)
+        except Exception as error:
+            reason = reason_for(error).removeprefix(f"case {id}: ")
+            self._failures[id] = blank_row(id, "failed", reason)
+        with kept.lock:
+            self._lines(id)
+            self._changed(id)
+
+    def _accepted(self) -> list[Case]:
+        """With their labels in memory, as an edit may replace a file during the training."""
+        cases = []
+        for kept in self._kept.values():
+            with kept.lock, about(f"case {kept.case.id}"):
+                if case := accepted_case(kept):
+                    cases.append(replace(case, label=kept.saved_labels()))
+        return cases
+
+    def _finish(self, run: Run) -> None:
+        self._list.sort()
+        self.save()
+        rows = self.worklist(decision=ACCEPTED)[::-1], self.worklist(decision=UNDECIDED)
+        ids = [id for it in rows for id in _distinct(it)[:_CANDIDATES]]
+        due = [id for id in dict.fromkeys(ids) if id not in self._descriptions]
+        run.map("looking for scans to suggest")(self._describe, due)
+        write_record(self._place.folder, "descriptions", self._descriptions)
+        self.version += 1
+
+    def _describe(self, id: str) -> None:
+        case = self._kept[id].case
+        with suppress(InputError):  # A scan that cannot be read is not suggested.
+            self._descriptions[id] = suggestions.describe(case.read_image(), case.mirror)
+
+
+def _distinct(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(it["id"] for it in rows))
+
+
+def _error(row: Row) -> float:
+    """The expected shortfall of the Dice. Without a prediction, the status gives a rough one."""
+    if row["quality"] is not None:
+        return 1 - row["quality"]
+    return 0.1 if row["status"] == "ok" else 0.3
+
+
+def _threads(workers: Any) -> int | None:
+    """The work on the folder stays in this process, whatever trains the model."""
+    return workers if isinstance(workers, int) else None

@@ -1,0 +1,50 @@
+"""What the parts on `review` share: held-out results to correct."""
+
+import os
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import asmfw
+from asmfw.evaluation.splits import make_splits
+from benchmarks.harness import data
+
+HEART = "rv=1,myocardium=2,lv=3"
+
+
+@cache
+def _scratch():
+    return tempfile.TemporaryDirectory()
+
+
+def kept(name):
+    """A place for slow work, which outlasts the run if ASMFW_MODELS names a folder."""
+    return Path(os.environ.get("ASMFW_MODELS") or _scratch().name, name)
+
+
+def _segmented(name, splits, recipe, structures=None):
+    """Each test case beside the file of its mask. No verdict is needed, so none is calibrated."""
+    folder = kept(name)
+    for train, test in splits:
+        if not all((folder / f"{it.id}.nii.gz").exists() for it in test):
+            model = asmfw.train(
+                train, recipe, structures=structures, settings={"calibration_fits": 0}, workers=1
+            )
+            for case in test:
+                model.segment_case(case).save(folder / f"{case.id}.nii.gz")
+    return [(case, folder / f"{case.id}.nii.gz") for _, test in splits for case in test]
+
+
+def kidney_results():
+    splits = make_splits(asmfw.Cohort.open(data("abdomen-ct/kidneys.csv")))
+    return _segmented("kidneys", [(it.train, it.test) for it in splits], "organ")
+
+
+def heart_results():
+    """Of the test patients, and of the training patients that the model did not see."""
+    seven, train, test = (
+        asmfw.Cohort.open(data(f"heart-mr/{it}.csv")) for it in ("seven", "train", "test")
+    )
+    others = [it for it in train if it.subject not in {case.subject for case in seven}]
+    results = _segmented("hearts", [(seven, [*test, *others])], "anatomy", HEART)
+    return results[: len(test)], results[len(test) :]

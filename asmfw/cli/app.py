@@ -11,7 +11,18 @@ from typer.core import TyperCommand
 from asmfw.cli import commands
 from asmfw.errors import AsmfwError
 
-_ORDER = ("demo", "train", "segment", "score", "review", "measure", "evaluate", "update", "stats", "report")
+_ORDER = (
+    "demo",
+    "train",
+    "segment",
+    "score",
+    "review",
+    "measure",
+    "evaluate",
+    "update",
+    "stats",
+    "report",
+)
 
 
 class _Command(TyperCommand):

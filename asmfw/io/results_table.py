@@ -68,7 +68,7 @@ class ResultsTable:
         earlier cells. Without `restore`, a row that a person deleted stays deleted.
         """
         rows, record, is_saved = self._read()
-        written = record.get("cells", {})
+        written = dict(record.get("cells", {}))
         merged: dict[Any, Row] = {}
         for number, row in enumerate(rows):
             id = key_of(row) if key_of(row) in written or key_of(row) in results else row["id"]
@@ -90,8 +90,9 @@ class ResultsTable:
         header = dict.fromkeys([*self.columns, *names])
         table = [header | row for row in rows]
         content = bytes_of(self.name, lambda path: _write(path, table, self.columns))
-        # If a crash comes between the two, a cell that we then wrote passes for a person's.
-        write_record(self.folder, self._record, record | {"next": _sha(content)})
+        # Whichever of the two tables a crash leaves, the record knows its cells as ours.
+        upcoming = {"next": _sha(content), "next_cells": written}
+        write_record(self.folder, self._record, record | upcoming)
         self.folder.write(self.name, content)
         write_record(self.folder, self._record, {"file": _sha(content), "cells": written})
         return rows
@@ -105,6 +106,8 @@ class ResultsTable:
         record, content = read_record(self.folder, self._record), self.folder.read(self.name)
         if not content:
             return [], {}, False
+        if "next_cells" in record and record["next"] == _sha(content):
+            record = {"file": record["next"], "cells": record["next_cells"]}
         try:
             rows = self._parsed(content, bool(record))
         except InputError as error:

@@ -61,8 +61,8 @@ def _row(kept: KeptCase, case: Case) -> Row:
             labels = outputs.read_labels(kept.folder, name, content, None, kept.formats.structures)
             io.write_volume(labels, label)
     scans = {f"image_{n}": it for n, it in enumerate(case.channels, 2)}
-    row = {"id": case.id, "image": named(case.image, "image"), "label": named(label, "label")}
+    row: Row = {"id": case.id, "image": named(case.image, "image"), "label": named(label, "label")}
     row |= {role: named(it, role) for role, it in scans.items()}
     others = {"series": case.series, "labelled": case.labelled, "mirror": case.mirror}
-    row |= {"subject": case.subject} | {key: it for key, it in others.items() if it}  # type: ignore[operator]
+    row |= {"subject": case.subject} | {key: it for key, it in others.items() if it}
     return row | {key: it for key, it in case.covariates.items() if key not in row}

@@ -33,6 +33,11 @@ def pasted(volume: Volume, block: Grid) -> Array:
     return voxels
 
 
+def voxels_at(grid: Grid, points: Array) -> tuple[Array, ...]:
+    """An index of the voxels nearest to points (n, 3)."""
+    return tuple(np.clip(np.rint(grid.to_index(points)), 0, np.array(grid.shape) - 1).astype(int).T)
+
+
 def thinned(grid: Grid, voxels: float) -> Box:
     """Every so many of a block's voxels, the finest axes first, so that it has no more."""
     steps = np.ones(3, int)

@@ -69,7 +69,9 @@ class Editor:
         labels: Volume | None = None,
         structures: Sequence[Structure] = (),
     ) -> None:
-        self.scan = Volume(np.asarray(scan), Grid(scan.grid.shape, scan.grid.affine, scan.grid.header))
+        self.scan = Volume(
+            np.asarray(scan), Grid(scan.grid.shape, scan.grid.affine, scan.grid.header)
+        )
         self.structures = tuple(structures) or (Structure(""),)
         self.lock = threading.RLock()
         """Held during each edit."""
@@ -120,10 +122,14 @@ class Editor:
     ) -> None:
         """Move the boundary to a point: the part of it nearest to `start`, or else to the point."""
         own, mask = self._drawable(structure), self.mask(structure)
-        (target,), axis, plane = strokes.slice_of(self.scan.grid, [point], axis)  # type: ignore[list-item]
+        (target,), axis, plane = strokes.slice_of(self.scan.grid, np.array([point]), axis)
         if not mask.array.any():
             raise InputError("there is no outline to move yet. Draw a contour first.")
-        origin = None if start is None else strokes.slice_of(self.scan.grid, [start], axis)[0][0]  # type: ignore[list-item]
+        origin = (
+            None
+            if start is None
+            else strokes.slice_of(self.scan.grid, np.array([start]), axis)[0][0]
+        )
         pinned = partial(self._pins, own, reopened=(axis, plane.first_index[axis]))
         new = following.clicked(mask, self.scan, target, axis, origin, pinned)
         section = new.crop(new.grid.box(plane.corners))
@@ -153,7 +159,9 @@ class Editor:
         if cut:
             return self._mark("cut", own, axis, Volume(drawn, plane), False, follow)
         sketch = self._sketch(own, mask) if follow else None
-        old = pasted(mask, plane) if sketch is None else _drawn_on(plane, [it.pins for it in sketch])
+        old = (
+            pasted(mask, plane) if sketch is None else _drawn_on(plane, [it.pins for it in sketch])
+        )
         apart = old & ~attached(old, drawn)
         rim = drawn & ~np.expand_dims(ndimage.binary_erosion(drawn.squeeze(axis)), axis)
         marks = np.select([rim, drawn, apart], [ITS_ALONE, INSIDE, 0], OUTSIDE).astype(np.int8)
@@ -200,7 +208,7 @@ class Editor:
     ) -> None:
         """Remove the piece of a slice that holds a point, and any small part that lies beyond."""
         own, mask = self._drawable(structure), self.mask(structure)
-        given, axis, plane = strokes.slice_of(self.scan.grid, [point], axis)  # type: ignore[list-item]
+        given, axis, plane = strokes.slice_of(self.scan.grid, np.array([point]), axis)
         piece = attached(pasted(mask, plane), strokes.brushed(plane, axis, given, 0).array)
         if not piece.any():
             raise InputError("the structure is not at that point.")
@@ -313,7 +321,9 @@ class Editor:
         pins = Volume(stroke.array * np.int8(ITS_ALONE if is_inside else OUTSIDE), plane)
         new = Volume(np.where(stroke.array, is_inside, pasted(mask, plane)), plane)
         if follow and mask.array.any():
-            new = following.redrawn(mask, self.scan, new, axis, partial(self._pins, own, latest=pins))
+            new = following.redrawn(
+                mask, self.scan, new, axis, partial(self._pins, own, latest=pins)
+            )
         self._take(tool, own, axis, new, pins)
 
     def _take(self, tool: str, own: Structure, axis: int, new: Volume, pins: Volume) -> None:

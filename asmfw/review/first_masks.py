@@ -29,7 +29,9 @@ def take_label(kept: KeptCase) -> Callable[[], Row] | None:
     result = as_result(values_on(labels, scan.grid), scan, case, None, named)
     result = replace(result, status="absent" if result.patch is None else "ok")
     files = kept.formats.encode(case.id, result, case)
-    record = replace(Record.of_scan(case.id, case), key=_GIVEN, row=result_row(case.id, result, None))
+    record = replace(
+        Record.of_scan(case.id, case), key=_GIVEN, row=result_row(case.id, result, None)
+    )
 
     def commit() -> Row:
         kept.slot.commit(kept.slot.prepare(record, result, files), files, picture_of(result))

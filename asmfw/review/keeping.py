@@ -52,7 +52,7 @@ class KeptCase:
         return wanted if wanted in files or not files else files[0]
 
     def change(self, **fields: Any) -> None:
-        changed = replace(self.reviewed, **{"is_listed": False} | fields)
+        changed = replace(replace(self.reviewed, is_listed=False), **fields)
         if changed != self.reviewed:
             changed.save(self.folder, self.case.id)
             self.reviewed = changed

@@ -11,10 +11,10 @@ from asmfw.compiling import kernel
 
 @kernel
 def minimal_cut(gain: Array, faces: Array, start: Array, rounds: int) -> Array:
-    """Each voxel's share, from 0 to 1. All arrays are flat, over a grid with a border.
+    """Each voxel's share, from 0 to 1.
 
-    `faces` (3, voxels) is the cost of parting a voxel from the next along each axis, and
-    is zero in the border.
+    `faces` (3, ...) is the cost of parting a voxel from the next along each axis. It is zero for
+    the last along that axis, so that the loops can run over flat arrays.
     """
     size, rows, columns = gain.size, gain.shape[1], gain.shape[2]
     gains, costs = gain.reshape(size), faces.reshape(3, size)

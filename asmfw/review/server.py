@@ -137,7 +137,9 @@ class _Page(_Guarded):
 
 class _Question(_Guarded):
     async def get(self, name: str) -> None:
-        given = {it: self.get_query_argument(it, strip=False) for it in self.request.query_arguments}
+        given = {
+            it: self.get_query_argument(it, strip=False) for it in self.request.query_arguments
+        }
         await self._answer(name, _READS, given)
 
     async def post(self, name: str) -> None:

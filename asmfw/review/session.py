@@ -94,7 +94,11 @@ class Review:
         self._recent = deque[Editor](maxlen=_OPEN_CASES)
         self._unwritten: dict[str, Editor] = {}
         self._unlisted: dict[str, None] = {}
-        self._saving, self._due, self._closed = threading.Lock(), threading.Event(), threading.Event()
+        self._saving, self._due, self._closed = (
+            threading.Lock(),
+            threading.Event(),
+            threading.Event(),
+        )
         self._descriptions = read_record(sources.folder, "descriptions")
         with ExitStack() as stack:
             stack.enter_context(locked(sources.folder))
@@ -165,8 +169,7 @@ class Review:
                     checked = pool.submit(kept.require_its_scan)
                     editor = Editor(kept.case.read_image(), None, self.structures)
                     checked.result()
-                if self._is_blank(kept):
-                    self._start(id)
+                self._start(id)
                 editor.lock, editor.keep = kept.lock, partial(self._keep, id)
                 editor.revision = time.time_ns() // 1000  # Above any that an earlier editor had.
                 self._editors[id] = editor
@@ -187,7 +190,9 @@ class Review:
         A later edit of a structure makes it undecided again.
         """
         if decision not in DECISIONS:
-            raise InputError(f"there is no decision '{decision}'. {suggestion(decision, DECISIONS)}")
+            raise InputError(
+                f"there is no decision '{decision}'. {suggestion(decision, DECISIONS)}"
+            )
         kept, names = self._of(id), self._names(structure)
         with kept.lock:
             needs_mask = decision == ACCEPTED or kept.reviewed.steps
@@ -205,7 +210,9 @@ class Review:
         check_limit("letters in a note", len(text), _MAX_NOTE, "Shorten it.")
         kept, line = self._of(id), " ".join(text.encode(errors="replace").decode().split())
         with kept.lock:
-            kept.change(notes={**kept.reviewed.notes, **dict.fromkeys(self._names(structure), line)})
+            kept.change(
+                notes={**kept.reviewed.notes, **dict.fromkeys(self._names(structure), line)}
+            )
             self._changed(id)
 
     def prepare(self, *, workers: Any = None, progress: Observer | None = None) -> None:
@@ -373,11 +380,10 @@ class Review:
         return not (is_used or kept.slot.load()[0].key or kept.case.image is None)
 
     def _start(self, id: str) -> None:
-        kept = self._kept[id]
-        if kept.case.label is None:
-            self._renew(id)
-        else:
-            self._renew(id, lambda: take_label(kept))
+        """Under the lock, as a person may open the case while `prepare` is at it."""
+        with (kept := self._kept[id]).lock:
+            if self._is_blank(kept):
+                self._renew(id, None if kept.case.label is None else partial(take_label, kept))
 
     def _renew_all(self, run: Run) -> None:
         typed = Summaries(self._place).accepted({"decision", "review_note"})

@@ -7,13 +7,13 @@ from asmfw.arrays import Array
 from asmfw.cohort.structures import Structure
 from asmfw.geometry.volume import Volume
 
-_ENCLOSED = 0.7  # Of another structure: with this much in a contour, the contour was drawn round it.
+_ENCLOSED = (
+    0.7  # Of another structure: with this much in a contour, the contour was drawn round it.
+)
 _OUTLINING = ("contour", "slice")
 
 
-def shared_out(
-    labels: Volume, own: Structure, wanted: Array, is_drawn: Array, tool: str
-) -> Volume:
+def shared_out(labels: Volume, own: Structure, wanted: Array, is_drawn: Array, tool: str) -> Volume:
     """A block of the label map in which a structure has the voxels `wanted`."""
     old = labels.array
     has = np.isin(old, own.values)
@@ -42,7 +42,9 @@ def _give_to_neighbours(labels: Array, lost: Array, own: Structure, axis: int) -
     for plane, gone in zip(np.moveaxis(labels, axis, 0), np.moveaxis(lost, axis, 0), strict=True):
         if gone.any():
             pieces, count = ndimage.label(gone)
-            beside = ndimage.grey_dilation(pieces, footprint=ndimage.generate_binary_structure(2, 1))
+            beside = ndimage.grey_dilation(
+                pieces, footprint=ndimage.generate_binary_structure(2, 1)
+            )
             rim = (beside > 0) & ~gone & ~np.isin(plane, own.values)
             values, kinds = np.unique(np.r_[0, plane[rim]], return_inverse=True)
             votes = np.zeros((count + 1, len(values)), int)

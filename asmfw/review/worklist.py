@@ -25,7 +25,9 @@ class Worklist:
 
     def sort(self) -> None:
         entries = [it for own in list(self.by_id.values()) for it in own]
-        self._order = [(it["id"], it["structure"]) for it in sorted(entries, key=doubt_among(entries))]
+        self._order = [
+            (it["id"], it["structure"]) for it in sorted(entries, key=doubt_among(entries))
+        ]
 
     def put(self, id: str, lines: Iterable[Row]) -> None:
         """The place to look at outlasts the verdict that named it."""
@@ -51,7 +53,11 @@ class Worklist:
             for id, name in self._order
             if (not structure or name == structure) and search.casefold() in id.casefold()
         )
-        rows = (decided(it, reviewed.get(it["id"])) for it in chosen if not status or it["status"] == status)
+        rows = (
+            decided(it, reviewed.get(it["id"]))
+            for it in chosen
+            if not status or it["status"] == status
+        )
         return [it for it in rows if not decision or it["decision"] == decision]
 
 

@@ -39,7 +39,10 @@ def _course(editor, name, truth, drags):
 def clicks():
     kidneys = [it for it in kidney_results() if it[0].subject != ATROPHIC]
     rows = []
-    for organ, results, parts in ("Kidneys", kidneys, ()), ("Hearts", heart_results()[0], HEART_PARTS):
+    for organ, results, parts in (
+        ("Kidneys", kidneys, ()),
+        ("Hearts", heart_results()[0], HEART_PARTS),
+    ):
         worst = [(case.read_image(), *rest) for case, *rest in _worst(results, parts)]
         for tool, drags in ("clicks", False), ("drags", True):
             dice = np.array(
@@ -57,19 +60,20 @@ def clicks():
                     "After five": means[-1],
                     "Error removed, %": 100 * (means[-1] - means[0]) / (1 - means[0]),
                     "Median case, %": 100 * np.median(changes.sum(axis=1) / (1 - dice[:, 0])),
-                    f"Clicks that cost over {_HARM}": f"{(changes < -_HARM).sum()} of {changes.size}",
+                    f"Losses over {_HARM}": f"{(changes < -_HARM).sum()} of {changes.size}",
                     "Worst click": f"{changes.min():+.3f}",
                 }
             )
     return Table(
         "Five clicks",
-        "The targets are to remove a third of the Dice error, with no click that makes a mask clearly "
-        "worse. The simulated user knows the label, and goes to the thickest error. They click the true "
-        "boundary there, or drag the outline to it, or remove a piece of a slice that should not be "
-        "there. They never undo, and pass over errors under two voxels thick. The kidneys are the worst of 38 from `organ` in two folds, with the "
-        "atrophic pair left out. The hearts are the worst structures in 40 scans of 20 test patients, from "
-        "`anatomy` trained on seven with `--minutes 0.4`, which is well under its default effort. "
-        "The method was developed on other kidneys of the same run, and on other patients' hearts.",
+        "The targets: remove a third of the Dice error, with no click that makes a mask "
+        "clearly worse. The simulated user knows the label, and goes to the thickest error. They "
+        "click the true boundary there, or drag the outline to it, or remove a piece of a slice "
+        "that should not be there. They never undo, and pass over errors under two voxels thick. "
+        "The kidneys are the worst of 38 from `organ` in two folds, with the atrophic pair left "
+        "out. The hearts are the worst structures in 40 scans of 20 test patients, from `anatomy` "
+        "trained on seven with `--minutes 0.4`, which is well under its default effort. The "
+        "method was developed on other kidneys of the same run, and on other patients' hearts.",
         rows,
     )
 
@@ -93,8 +97,9 @@ def first_labels():
         ]
     return Table(
         "A first label from six contours",
-        "There is no model, and the target is a Dice of 0.92. The simulated user traces the label's "
-        "largest outline exactly, on evenly spread slices, so a person's hand will do less well. Every "
-        "case counts, the atrophic kidneys too. The interpolation was developed on these scans.",
+        "There is no model, and the target is a Dice of 0.92. The simulated user traces the "
+        "label's largest outline exactly, on evenly spread slices, so a person's hand will do "
+        "less well. Every case counts, the atrophic kidneys too. The interpolation was developed "
+        "on these scans.",
         rows,
     )

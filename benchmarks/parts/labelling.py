@@ -59,10 +59,11 @@ def _loop(cases, counts, is_suggested):
 def table(title, cases, counts):
     return Table(
         title,
-        f"{len(cases)} scans of as many patients, with no label and no seed. In each round the simulated "
-        f"user finishes {_A_ROUND} scans, accepts them, and learns. They draw six contours where the Dice is "
-        f"under {_HOPELESS}, and otherwise drag the outline up to {_CLICKS} times. To keep this short, the "
-        "recipe is `organ` with a small share of its training and no calibration, so the suggestions have no "
-        "predicted Dice to use. There is one run of each order, which is too few to rank them.",
+        f"{len(cases)} scans of as many patients, with no label and no seed. In each round the "
+        f"simulated user finishes {_A_ROUND} scans, accepts them, and learns. They draw six "
+        f"contours where the Dice is under {_HOPELESS}, and otherwise drag the outline up to "
+        f"{_CLICKS} times. To keep this short, the recipe is `organ` with a small share of its "
+        "training and no calibration, so the suggestions have no predicted Dice to use. There is "
+        "one run of each order, which is too few to rank them.",
         [row for is_suggested in (True, False) for row in _loop(cases, counts, is_suggested)],
     )

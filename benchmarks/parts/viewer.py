@@ -29,7 +29,10 @@ def _write_cohort(folder):
     """A phantom in a noisy scan of full size, with a bite out of its label."""
     case = kidney(0, spacing=_SPACING)
     voxels = np.random.default_rng(0).integers(-130, -70, _SHAPE[::-1], np.int16).T
-    labels, box = np.zeros(_SHAPE, bool, "F"), tuple(slice(90, 90 + n) for n in case.image.grid.shape)
+    labels, box = (
+        np.zeros(_SHAPE, bool, "F"),
+        tuple(slice(90, 90 + n) for n in case.image.grid.shape),
+    )
     voxels[box], labels[box] = case.image.array, case.label.array
     scan = asmfw.Volume.from_array(voxels, spacing=_SPACING)
     truth = asmfw.Volume(labels, scan.grid).trimmed()
@@ -87,10 +90,15 @@ def run():
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         folder = Path(name)
         truth = _write_cohort(folder)
-        cases = [asmfw.Case(f"c{n}", folder / "scan.nii.gz", folder / "label.nii.gz") for n in range(4)]
-        cases += [asmfw.Case(f"more{n}", folder / "scan.nii.gz") for n in range(_CASES - len(cases))]
+        cases = [
+            asmfw.Case(f"c{n}", folder / "scan.nii.gz", folder / "label.nii.gz") for n in range(4)
+        ]
+        cases += [
+            asmfw.Case(f"more{n}", folder / "scan.nii.gz") for n in range(_CASES - len(cases))
+        ]
         io.write_table(
-            folder / "cases.csv", [{"id": it.id, "image": it.image, "label": it.label} for it in cases]
+            folder / "cases.csv",
+            [{"id": it.id, "image": it.image, "label": it.label} for it in cases],
         )
         with asmfw.Review(folder / "cases.csv", folder / "out") as review:
             for case in cases[:4]:
@@ -105,19 +113,24 @@ def run():
         with _page(browser, review) as page:
             # With an empty worklist, no case is opened ahead of time.
             page.fill("#search", "none")
-            rows = [_row(page, "Open a case", 1.5, "openCase({ id: values })", ["c0", "c1", "c2", "c3"])]
+            rows = [
+                _row(page, "Open a case", 1.5, "openCase({ id: values })", ["c0", "c1", "c2", "c3"])
+            ]
             rows += [
                 _row(page, "The next slice", 0.05, "viewer.step(viewer.planes[0], 1)", range(12)),
                 _row(page, "Ten slices back", 0.05, "viewer.step(viewer.planes[1], -10)", range(6)),
                 _row(page, "A correction", 0.3, "edit(values)", _drags(review.case("c3"), truth)),
             ]
             page.fill("#search", "")
-            rows += [_row(page, f"List {_CASES} cases", 0.1, "worklist.refresh()", range(5)) | {"Target": ""}]
+            rows += [
+                _row(page, f"List {_CASES} cases", 0.1, "worklist.refresh()", range(5))
+                | {"Target": ""}
+            ]
     yield Table(
         "A large CT",
-        "A kidney phantom in a noisy scan of 512 x 512 x 300 voxels, as .nii.gz, in Chromium without a GPU. "
-        "Each wait lasts until all three planes are drawn. The corrections are a simulated user's. In use, "
-        "the next case of the worklist is read while the person looks at this one; here it is not. Other "
-        "jobs shared the two cores, so the waits err high.",
+        "A kidney phantom in a noisy scan of 512 x 512 x 300 voxels, as .nii.gz, in Chromium "
+        "without a GPU. Each wait lasts until all three planes are drawn. The corrections are a "
+        "simulated user's. In use, the next case of the worklist is read while the person looks "
+        "at this one; here it is not. Other jobs shared the two cores, so the waits err high.",
         rows,
     )

@@ -1,3 +1,4 @@
+import shutil
 import threading
 from contextlib import ExitStack
 
@@ -10,10 +11,14 @@ from tests.report.conftest import browser  # noqa: F401
 
 
 @pytest.fixture
-def segmented(study, plain_model, tmp_path):  # noqa: F811
-    """A folder that `segment` wrote."""
-    plain_model.save(tmp_path / "model.asm")
-    asmfw.segment_cohort(tmp_path / "model.asm", study.manifest, tmp_path / "out", workers=1)
+def segmented(study, plain_model, tmp_path, tmp_path_factory):  # noqa: F811
+    """A folder that `segment` wrote, once, and that has since moved with its scans."""
+    first = tmp_path_factory.getbasetemp() / "segmented"
+    if not first.exists():
+        manifest = shutil.copytree(study.folder, first / "study") / study.manifest.name
+        plain_model.save(first / "model.asm")
+        asmfw.segment_cohort(first / "model.asm", manifest, first / "out", workers=1)
+    shutil.copytree(first, tmp_path, dirs_exist_ok=True)
     return tmp_path / "out"
 
 

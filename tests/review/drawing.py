@@ -8,6 +8,10 @@ SPACING, SHAPE = (1.5, 1.5, 3.0), (64, 64, 32)
 CENTRE = np.array([48.0, 48.0, 48.0])
 
 
+def at(*offset):
+    return CENTRE + offset
+
+
 def ball(radius, centre=CENTRE):
     places = np.moveaxis(np.indices(SHAPE), 0, -1) * SPACING
     return Volume.from_array(np.linalg.norm(places - centre, axis=-1) < radius, spacing=SPACING)

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from asmfw import Editor, InputError, Structure, Volume, dice
 from asmfw.review.steps import Step
-from tests.review.drawing import CENTRE, ball, circle, disc, scan_of
+from tests.review.drawing import CENTRE, at, ball, circle, disc, scan_of
 
 TRUTH = ball(24)
 SCAN = scan_of(TRUTH)
@@ -14,31 +14,31 @@ RING = [Structure("wall", (2,)), Structure("lumen", (1,))]
 
 
 def bitten():
-    return Volume(TRUTH.array & ~ball(14, CENTRE + (26, 0, 0)).array, TRUTH.grid)
+    return Volume(TRUTH.array & ~ball(14, at(26, 0, 0)).array, TRUTH.grid)
 
 
 def swollen():
-    return Volume(TRUTH.array | ball(12, CENTRE + (24, 0, 0)).array, TRUTH.grid)
+    return Volume(TRUTH.array | ball(12, at(24, 0, 0)).array, TRUTH.grid)
 
 
 @pytest.mark.parametrize("wrong", [bitten, swollen])
 def test_one_click_mends_most_of_an_error_in_3d(wrong):
     editor = Editor(SCAN, wrong())
-    editor.click(CENTRE + (23.3, 0, 0), start=CENTRE + (12 if wrong is bitten else 36, 0, 0))
+    editor.click(at(23.3, 0, 0), start=at(12 if wrong is bitten else 36, 0, 0))
     assert 1 - dice(editor.mask(), TRUTH) < 0.35 * (1 - dice(wrong(), TRUTH))
     assert editor.labels.array[47:49, 32, 16].tolist() == [1, 0]
 
 
 def test_a_click_is_obeyed_even_against_the_scan_and_outlasts_the_next():
     editor = Editor(SCAN, TRUTH)
-    editor.click(CENTRE + (30.75, 0, 0))
-    editor.click(CENTRE + (23.3, 0, 3), start=CENTRE + (30, 0, 3))
+    editor.click(at(30.75, 0, 0))
+    editor.click(at(23.3, 0, 3), start=at(30, 0, 3))
     assert editor.labels.array[52:54, 32, 16].tolist() == [1, 0]
 
 
 def test_without_follow_only_the_slice_changes():
     editor = Editor(SCAN, bitten())
-    editor.click(CENTRE + (23.3, 0, 0), start=CENTRE + (12, 0, 0), follow=False)
+    editor.click(at(23.3, 0, 0), start=at(12, 0, 0), follow=False)
     assert set(np.nonzero(editor.labels.array != bitten().array)[2]) == {16}
 
 
@@ -47,7 +47,7 @@ def test_a_contour_is_kept_exactly_and_its_neighbours_follow():
     editor.contour(circle(23.6))
     assert 1 - dice(editor.mask(), TRUTH) < 0.5 * (1 - dice(bitten(), TRUTH))
     editor.contour(circle(12.2, offset=3))
-    editor.click(CENTRE + (10, 0, -3))
+    editor.click(at(10, 0, -3))
     np.testing.assert_array_equal(editor.labels.array[:, :, 16], disc(23.6))
     np.testing.assert_array_equal(editor.labels.array[:, :, 17], disc(12.2))
 
@@ -76,7 +76,7 @@ def test_a_contour_round_another_structure_leaves_it(order):
 
 def test_what_an_inner_structure_gives_up_goes_to_the_one_round_it():
     editor = Editor(SCAN, Volume(2 * TRUTH.array - ball(16).array, TRUTH.grid), RING)
-    editor.click(CENTRE + (9.7, 0, 0), "lumen")
+    editor.click(at(9.7, 0, 0), "lumen")
     assert editor.mask("lumen").millilitres < ball(16).millilitres
     np.testing.assert_array_equal(editor.labels.array > 0, TRUTH.array)
 
@@ -129,7 +129,9 @@ def test_a_bad_edit_is_refused(edit, words):
 
 
 PLACES = st.tuples(st.floats(0, 94), st.floats(0, 94), st.floats(0, 93)).map(np.array)
-EDITS = st.tuples(st.sampled_from(["click", "contour", "paint"]), PLACES, st.integers(0, 2), st.booleans())
+EDITS = st.tuples(
+    st.sampled_from(["click", "contour", "paint"]), PLACES, st.integers(0, 2), st.booleans()
+)
 
 
 @settings(max_examples=12)

@@ -11,7 +11,7 @@ from asmfw import Case, Review, Volume, io
 from tests.cli.running import results
 from tests.parallel.study import QUICK
 from tests.report.samples import MARKUP
-from tests.review.drawing import CENTRE, ball, circle, scan_of
+from tests.review.drawing import at, ball, circle, scan_of
 
 TRUTH = ball(24)
 expect.set_options(timeout=30_000)
@@ -86,20 +86,20 @@ def test_a_label_is_drawn_from_nothing_and_accepted(serve, tab, tmp_path):
 
 
 def test_the_patients_left_is_on_the_right_in_true_proportions(serve, tab, tmp_path):
-    left = scan_of(ball(9, CENTRE + (30, 0, 0)))
+    left = scan_of(ball(9, at(30, 0, 0)))
     flip = np.array([[0, -1, 0, 63], [0, 0, 1, 0], [1, 0, 0, 0], [0, 0, 0, 1]])
     voxels = left.array[::-1].transpose(2, 0, 1)
     scan = Volume(voxels, asmfw.Grid(voxels.shape, left.grid.affine @ flip))
     page = tab(serve(Review([Case("a", scan)], tmp_path)))
-    press(page, "2")
+    press(page, "2", "w")
     page.wait_for_timeout(200)
     x, y, width = page.evaluate("""() => {
       const { canvas } = viewer.planes[1], x = [], y = [];
       const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
       for (let n = 0; n < data.length / 4; n++) {
         const [column, row] = [n % canvas.width, Math.floor(n / canvas.width)];
-        const isInner = Math.min(column, canvas.width - column, row - 20, canvas.height - row - 20) > 25;
-        if (isInner && data[4 * n] > 160) x.push(column), y.push(row);
+        const inset = Math.min(column, canvas.width - column, row - 20, canvas.height - row - 20);
+        if (inset > 25 && data[4 * n] > 160) x.push(column), y.push(row);
       }
       return [x, y, canvas.width];
     }""")
@@ -138,7 +138,9 @@ def test_the_worst_comes_first_with_a_jump_to_its_doubt_and_a_drag_mends_it(serv
     drag(page, 0, [np.add(centre, (x, 0, 0)) for x in (25, 35, 45)])
     assert editor.mask().millilitres != before and editor.steps[0].tool == "click"
     press(page, "j")
-    nearest = np.clip(np.rint(editor.scan.grid.to_index([8, 12, 16])), 0, np.subtract(editor.scan.grid.shape, 1))
+    nearest = np.clip(
+        np.rint(editor.scan.grid.to_index([8, 12, 16])), 0, np.subtract(editor.scan.grid.shape, 1)
+    )
     assert page.evaluate("viewer.cursor") == nearest.tolist()
     page.fill("#search", "K4")
     expect(page.locator("#worklist b")).to_have_text(["k4"])

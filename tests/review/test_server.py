@@ -36,7 +36,9 @@ def test_only_a_local_page_with_the_token_is_answered(server):
     assert server.address.startswith("http://127.0.0.1:")
     assert status() == status(f"/?token={server.token}") == 200
     assert status(Host="localhost:9", Origin="http://localhost:9") == 200
-    assert status("/") == status("/?token=é".replace("é", "%C3%A9")) == status(Authorization="") == 403
+    assert (
+        status("/") == status("/?token=é".replace("é", "%C3%A9")) == status(Authorization="") == 403
+    )
     assert status(Host="other.example") == status(Origin="http://other.example") == 403
     assert status(Origin="null") == status(Origin="http://127.0.0.1:1") == 403
     for path in ("/results.csv", "/static/page.js", "/api/prepare", "/api/learn"):
@@ -56,7 +58,10 @@ def test_a_malformed_edit_gets_a_reason(server, wrong):
 
 
 def test_a_mask_that_was_not_seen_is_neither_edited_nor_accepted(server):
-    seen = {"id": "a", "revision": json.loads(request(server.address, "/api/case?id=a")[1])["revision"]}
+    seen = {
+        "id": "a",
+        "revision": json.loads(request(server.address, "/api/case?id=a")[1])["revision"],
+    }
     assert request(server.address, "/api/edit", seen | {"tool": "clear"})[0] == 200
     assert request(server.address, "/api/edit", seen | {"tool": "undo"})[0] == 409
     assert request(server.address, "/api/decide", seen | {"decision": "accepted"})[0] == 409
@@ -71,7 +76,9 @@ def test_planes_are_hung_as_radiologists_hang_them_whatever_the_voxel_order():
     affine = np.array([[0, 0, -1.0, 0], [0, 2, 0, 0], [3, 0, 0, 0], [0, 0, 0, 1]])
     axial, coronal, sagittal = planes_of(Grid((4, 5, 6), affine))
     assert [it["axis"] for it in (axial, coronal, sagittal)] == [0, 1, 2]
-    np.testing.assert_allclose([axial["matrix"], coronal["matrix"]], [[-1, 0, 0, 2], [-1, 0, 0, -3]])
+    np.testing.assert_allclose(
+        [axial["matrix"], coronal["matrix"]], [[-1, 0, 0, 2], [-1, 0, 0, -3]]
+    )
     assert [it["sides"] for it in (axial, sagittal)] == [list("RLAP"), list("APSI")]
 
 
@@ -79,7 +86,10 @@ def test_planes_are_hung_as_radiologists_hang_them_whatever_the_voxel_order():
 def test_the_command_prints_its_address_and_keeps_a_decision_however_it_ends(segmented, ending):
     command = [sys.executable, "-m", "asmfw", "review", segmented, "--no-browser"]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, preexec_fn=lambda: signal.signal(2, signal.SIG_DFL)
+        command,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(2, signal.SIG_DFL),
     ) as process:
         try:
             address = process.stdout.readline().strip()

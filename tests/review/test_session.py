@@ -2,6 +2,7 @@ import csv
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -51,6 +52,26 @@ def test_a_correction_and_its_decision_reach_the_files_and_outlast_segment(segme
     assert case.read_label().array.sum() == labels.sum()
 
 
+def test_a_folder_that_score_wrote_is_corrected_and_its_labels_are_not(study, tmp_path):
+    model = asmfw.train(study.cases[:4], **LEARNING | {"settings": QUICK | {"calibration_fits": 8}})
+    model.save(tmp_path / "model.asm")
+    folder, label = tmp_path / "scores", (study.folder / "label4.nii.gz").read_bytes()
+    score = partial(asmfw.score_cohort, tmp_path / "model.asm", study.manifest, folder, workers=1)
+    score()
+    before = results(folder)["k4"]
+    with Review(folder) as review:
+        assert review.rows("k4")[0]["look"] == [float(before[f"look_{it}"]) for it in "xyz"]
+        assert asmfw.dice(review.case("k4").mask(), study.cases[4].read_label()) == 1
+        labels = erase(review, study, 4)
+        review.decide("k4", "accepted")
+        review.decide("k3", "accepted")
+    score()
+    after = results(folder)["k4"]
+    assert (after["decision"], after["quality"], after["volume_low_ml"]) == ("accepted", "", "")
+    np.testing.assert_array_equal(saved(folder, "k4"), labels)
+    assert (study.folder / "label4.nii.gz").read_bytes() == label
+
+
 def test_undo_after_reopening_gives_back_the_automatic_file_and_row(segmented, study):
     before = (segmented / "k1.nii.gz").read_bytes(), results(segmented)["k1"]
     with Review(segmented) as review:
@@ -85,7 +106,9 @@ def test_a_disk_that_fails_at_any_write_leaves_the_old_mask_or_the_new(
     review, real, count = Review(cases, tmp_path), io.atomic_path, iter(range(99))
     editor = review.case("a")
     review.save()
-    monkeypatch.setattr(io, "atomic_path", lambda it: real(it) if next(count) < survivors else 1 / 0)
+    monkeypatch.setattr(
+        io, "atomic_path", lambda it: real(it) if next(count) < survivors else 1 / 0
+    )
     with pytest.raises(ZeroDivisionError), review:
         editor.paint([CENTRE], radius=6, erase=True, follow=False)
     monkeypatch.undo()
@@ -193,5 +216,7 @@ def test_what_cannot_be_reviewed_is_refused(segmented, study):
 def test_suggestions_go_to_the_kinds_of_scan_that_have_no_label():
     kinds = np.repeat([0, 1, 2], [6, 5, 2])
     looks = kinds[:, None] + np.random.default_rng(0).normal(0, 0.05, (13, 20))
-    chosen = suggest(looks, np.zeros((13, 1)), np.ones(13), list("abcdefghijklm"), np.arange(13) < 1, 2)
+    chosen = suggest(
+        looks, np.zeros((13, 1)), np.ones(13), list("abcdefghijklm"), np.arange(13) < 1, 2
+    )
     assert kinds[chosen].tolist() == [1, 2]

@@ -15,10 +15,12 @@ def command(
         Argument(metavar="DIR|COHORT", help="The output of `segment` or `score`, or a cohort."),
     ],
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="DIR", help="The folder for a cohort's masks.")
+        Path | None,
+        Option("--output", "-o", metavar="DIR", help="The folder for a cohort's masks."),
     ] = None,
     model: Annotated[
-        Path | None, Option("--model", metavar="MODEL", help="Segments the scans that have no label.")
+        Path | None,
+        Option("--model", metavar="MODEL", help="Segments the scans that have no label."),
     ] = None,
     structures: Annotated[
         str | None,
@@ -32,7 +34,8 @@ def command(
     minutes: options.Minutes = None,
     settings: options.Settings = None,
     port: Annotated[
-        int, Option(metavar="N", min=0, max=65535, help="By default, a free one.", show_default=False)
+        int,
+        Option(metavar="N", min=0, max=65535, help="By default, a free one.", show_default=False),
     ] = 0,
     browser: Annotated[bool, Option("--browser/--no-browser", help="Open the page.")] = True,
     workers: Annotated[

@@ -31,11 +31,11 @@ def suspicions(labels: Sequence[CalibrationFit]) -> list[str]:
         follows_edges = weakness[n] < np.median(weakness) / 2
         if not follows_edges and weak[n] > 2 and weak[n] + disputed[n].clip(0, 4) > 5.5:
             cause = "it follows no edge in its scan, as if flipped, shifted or another patient's"
-        elif is_gross or (strange[n] > 3 and strange[n] + disputed[n].clip(0, 4) > 6.5):
+        elif strange[n] > 3 and (is_gross or strange[n] + disputed[n].clip(0, 4) > 6.5):
             own, usual = np.exp([measures[n, VOLUME], np.median(measures[:, VOLUME])])
             cause = f"it is unlike the others ({own:.3g} ml, where {usual:.3g} is usual)"
         else:
-            cause = ""
+            cause = "it may be another structure, or only a hard case" * bool(is_gross)
         reasons.append(cause and cause + model)
     return reasons
 

@@ -14,6 +14,8 @@ _STEP, _STRIDE, _PATIENCE = 0.4, 1.2, 3.0  # Between sections; an advance; a gap
 _MOST_ADVANCES, _RAYS = 60, 24
 _SURE = 4.0  # Log-odds. No section counts for more than this, either way.
 _SIZES = (0.25, 6.0)
+_KINK = 0.6  # Curvature times radius. At one, the inner wall folds.
+_BACK = 4  # Sections before a doubtful stretch, from which it is followed again.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,24 @@ class Follower:
     def follow(self, centres: Array, radii: Array) -> tuple[Vessel, float] | None:
         """The vessel, and the mean probability of its sections."""
         lumen = float(np.median(self.view.greys.sample(centres)))
+        course, reading = self._grown(centres, radii, lumen)
+        # The rough path may have turned off into a neighbour. Following straight on tells.
+        first, last = self._stretch(course, reading)
+        kinks = course.curvatures * course.area_radii > _KINK
+        doubted = np.where(kinks, -10 * _SURE, np.minimum(reading.odds - _SURE, 2 * _SURE))
+        low, high = _best_run(doubted)
+        if max(low - first, last - high) > _BACK and high - low > 3 * _BACK:
+            core = slice(low + _BACK * (low > first), high + 1 - _BACK * (high < last))
+            again = self._grown(course.centres[core], course.area_radii[core], lumen)
+            course, reading = max((course, reading), again, key=lambda it: self._worth(*it))
+            first, last = self._stretch(course, reading)
+        if last - first < 3:
+            return None
+        kept = slice(first, last + 1)
+        chance = float(sigmoid(self._evidence(course, reading)[kept]).mean())
+        return self._walled(course, reading, first, last), chance
+
+    def _grown(self, centres: Array, radii: Array, lumen: float) -> tuple[Vessel, sections.Reading]:
         course = self._evened(centres, radii, np.ones(len(radii)))
         for anchor in self.anchors:
             course = self._evened(*_reaching(course, anchor))
@@ -48,12 +68,14 @@ class Follower:
             low, high = _STRIDE * self.view.radius * growing
             longer = course.between(-low, course.length + high, _STEP * self.view.radius)
             course, reading = self._settled(longer, lumen, 2)
+        return course, reading
+
+    def _worth(self, course: Vessel, reading: sections.Reading) -> float:
+        """The evidence along its stretch, but for the sections in a kink."""
         first, last = self._stretch(course, reading)
-        if last - first < 3:
-            return None
-        kept = slice(first, last + 1)
-        chance = float(sigmoid(self._evidence(course, reading)[kept]).mean())
-        return self._walled(course, reading, first, last), chance
+        evidence = self._evidence(course, reading)
+        kinks = course.curvatures * course.area_radii > _KINK
+        return float(np.where(kinks, -_SURE, evidence)[first : last + 1].sum())
 
     def beyond(self, centres: Array, radii: Array) -> list[Array]:
         """The walls (sections, rays, 3) of what it would follow past each end of a true vessel."""
@@ -122,9 +144,7 @@ class Follower:
         evidence = self._evidence(course, reading)
         for anchor in self.anchors:
             evidence[np.linalg.norm(course.centres - anchor, axis=1).argmin()] = 1e6
-        totals = np.r_[0, np.cumsum(evidence)]
-        stop = max(int((totals - np.minimum.accumulate(totals)).argmax()), 1)
-        return int(totals[:stop].argmin()), stop - 1
+        return _best_run(evidence)
 
     def _is_free(self, course: Vessel) -> Array:
         """(2,): whether each end is still in the scan, and has not run into the vessel itself."""
@@ -153,6 +173,13 @@ class Follower:
         rows = np.rint(np.linspace(first, last, len(own.along))).astype(int)
         bulges = np.vecdot(own.rays @ reading.ellipses[rows], own.rays)
         return Vessel(own.centres, own.radii * np.exp(bulges), np.array(cuts))
+
+
+def _best_run(gains: Array) -> tuple[int, int]:
+    """The first and last of the run with the greatest sum."""
+    totals = np.r_[0, np.cumsum(gains)]
+    stop = max(int((totals - np.minimum.accumulate(totals)).argmax()), 1)
+    return int(totals[:stop].argmin()), stop - 1
 
 
 def _reaching(course: Vessel, place: Array) -> tuple[Array, Array, Array]:

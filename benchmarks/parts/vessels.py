@@ -33,9 +33,9 @@ def score(model, case):
     scan, label = case.read_image(), case.read_label()
     start = time.process_time()
     result = model.segment(scan)
-    row = {"id": case.id, "seconds": time.process_time() - start, "dice": 0, "piece": 0}
+    row = {"id": case.id, "seconds": time.process_time() - start, "status": result.status}
     if result.patch is None:
-        return row | {"error": np.inf}
+        return row | {"dice": 0, "piece": 0, "error": np.inf}
     true = asmfw.trace_vessel(label, strict=False).measures["max_diameter_mm"]
     row["dice"], row["piece"] = (
         asmfw.dice(result.patch, it) for it in (label, largest_piece(label))
@@ -55,6 +55,8 @@ def line(name, rows, target):
         "Mean on the label's largest piece": np.mean(piece),
         "Widest diameter: median error, mm": np.median(errors),
         "Within 2 mm": int(np.less_equal(errors, 2).sum()),
+        "Not ok": sum(it["status"] != "ok" for it in rows),
+        "Ok, but under 0.80": sum(it["status"] == "ok" and it["dice"] < 0.8 for it in rows),
     }
 
 
@@ -88,9 +90,9 @@ def sacs():
     )
 
 
-def run():
-    aortas, seconds = held_out(AORTA)
-    plain, rng = [score(*it) for it in aortas], np.random.default_rng(1)
+def aortas():
+    pairs, seconds = held_out(AORTA)
+    plain, rng = [score(*it) for it in pairs], np.random.default_rng(1)
     yield Table(
         "Aortas",
         "Five folds of `abdomen-ct/all.csv`, with no prompt. In six labels the ascending aorta "
@@ -102,14 +104,14 @@ def run():
             *(
                 line(
                     f"Bent by 35 mm, as {name}",
-                    [score(m, bent(it, 35, n)) for m, it in aortas],
+                    [score(m, bent(it, 35, n)) for m, it in pairs],
                     "0.90",
                 )
                 for n, name in ((1, "a C"), (2, "an S"))
             ),
             line(
                 "With a pasted clear sac of 40 to 70 mm",
-                [score(m, with_sac(it, rng, thrombus=False)) for m, it in aortas],
+                [score(m, with_sac(it, rng, thrombus=False)) for m, it in pairs],
                 "",
             ),
         ],
@@ -125,9 +127,17 @@ def run():
             )
         ],
     )
-    yield sacs()
-    yield Table(
+
+
+def venae_cavae():
+    return Table(
         "Venae cavae",
         "The same five folds, with no prompt. No setting was chosen on these labels.",
         [line("As scanned", [score(*it) for it in held_out(VENA_CAVA)[0]], "0.85")],
     )
+
+
+def run():
+    yield from aortas()
+    yield sacs()
+    yield venae_cavae()

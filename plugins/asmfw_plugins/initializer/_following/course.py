@@ -14,7 +14,7 @@ _STEP, _STRIDE, _PATIENCE = 0.4, 1.2, 3.0  # Between sections; an advance; a gap
 _MOST_ADVANCES, _RAYS = 60, 24
 _SURE = 4.0  # Log-odds. No section counts for more than this, either way.
 _SIZES = (0.25, 6.0)
-_KINK = 0.6  # Curvature times radius. At one, the inner wall folds.
+_KINK, _KINK_COST = 0.5, 60.0  # Curvature times radius: at one, the inner wall folds.
 _BACK = 4  # Sections before a doubtful stretch, from which it is followed again.
 
 
@@ -37,11 +37,11 @@ class Follower:
         course, reading = self._grown(centres, radii, lumen)
         # The rough path may have turned off into a neighbour. Following straight on tells.
         first, last = self._stretch(course, reading)
-        kinks = course.curvatures * course.area_radii > _KINK
-        doubted = np.where(kinks, -10 * _SURE, np.minimum(reading.odds - _SURE, 2 * _SURE))
-        low, high = _best_run(doubted)
-        if max(low - first, last - high) > _BACK and high - low > 3 * _BACK:
-            core = slice(low + _BACK * (low > first), high + 1 - _BACK * (high < last))
+        surplus = np.minimum(reading.odds - _SURE, 2 * _SURE)
+        kinks = self._kinks(course) > 0
+        low, high = _best_run(np.where(kinks, -10 * _SURE, surplus))
+        if (kinks.any() or max(low - first, last - high) > _BACK) and high - low > 3 * _BACK:
+            core = slice(low + _BACK, high + 1 - _BACK)
             again = self._grown(course.centres[core], course.area_radii[core], lumen)
             course, reading = max((course, reading), again, key=lambda it: self._worth(*it))
             first, last = self._stretch(course, reading)
@@ -71,11 +71,14 @@ class Follower:
         return course, reading
 
     def _worth(self, course: Vessel, reading: sections.Reading) -> float:
-        """The evidence along its stretch, but for the sections in a kink."""
         first, last = self._stretch(course, reading)
-        evidence = self._evidence(course, reading)
-        kinks = course.curvatures * course.area_radii > _KINK
-        return float(np.where(kinks, -_SURE, evidence)[first : last + 1].sum())
+        return float(self._evidence(course, reading)[first : last + 1].sum())
+
+    def _kinks(self, course: Vessel) -> Array:
+        """(sections,): by how much each bends more than a vessel does."""
+        return np.maximum(
+            course.curvatures * np.minimum(course.calibres, self.view.radius) - _KINK, 0
+        )
 
     def beyond(self, centres: Array, radii: Array) -> list[Array]:
         """The walls (sections, rays, 3) of what it would follow past each end of a true vessel."""
@@ -137,7 +140,10 @@ class Follower:
             # It sees at a fixed scale, so it knows little of a section much wider than usual.
             share = 0.5 * np.minimum(1.3 * self.view.radius / course.area_radii, 1) ** 2
             odds = odds + share * (self.belief.sample(course.centres) - odds)
-        return np.where(self.scan.contains(course.centres), odds.clip(-_SURE, _SURE), -_SURE)
+        odds = odds.clip(-_SURE, _SURE)
+        # A kink that is also in doubt is where it has turned into something else.
+        odds = odds - _KINK_COST * self._kinks(course) * (_SURE - odds)
+        return np.where(self.scan.contains(course.centres), odds, -_SURE)
 
     def _stretch(self, course: Vessel, reading: sections.Reading) -> tuple[int, int]:
         """The first and last sections of the run with most evidence that holds every anchor."""

@@ -67,6 +67,7 @@ def main(source, target):
         seconds=[meshed - start, time.process_time() - meshed],
         centres=centres,
         chords=chords,
+        widest=vtk_to_numpy(sections.GetCell(int(np.argmax(chords))).GetPoints().GetData()),
         areas=vtk_to_numpy(sections.GetCellData().GetArray("CenterlineSectionArea")),
     )
 

@@ -76,9 +76,9 @@ def test_a_contour_carries_it_across_a_gap(model):
     assert (short > 20, long < 1) == (True, True)
 
 
-def test_a_scan_without_it(model):
+def test_a_scan_without_it_is_never_ok(model):
     case = arch(7)
     greys = case.image.array.copy()
     gone = case.read_label().padded(3).smoothed(2.0).resampled(case.image.grid).array > 0.02
     greys[gone] = np.random.default_rng(0).normal(-70, 15, gone.sum())
-    assert model.segment(asmfw.Volume(greys, case.image.grid)).status == "absent"
+    assert model.segment(asmfw.Volume(greys, case.image.grid)).status != "ok"

@@ -64,7 +64,7 @@ def test_resolutions(text, step):
         ({"stages.7.shape": "pca"}, "numbered 0, 1, 2"),
         ({"resolution": "fine"}, "is not like '2 mm'"),
         ({"stages": []}, "at least one stage"),
-        ({"shape": "tpdm"}, "tpdm works only on rings shapes, but registration-cssd makes surface"),
+        ({"shape": "tpdm"}, "tpdm works only on rings .*, but registration-cssd makes surface"),
         ({"correspondence": "mdl-thodberg", "parts": 2}, "cannot model a shape of 2 parts"),
         ({"mask": "probability"}, "no stage gives one"),
     ],

@@ -60,8 +60,8 @@ def line(name, rows, target):
     }
 
 
-def held_out(value):
-    splits = make_splits(asmfw.Cohort.open(patients(value)))
+def held_out(value, folds):
+    splits = make_splits(asmfw.Cohort.open(patients(value)), folds=folds)
     models, seconds = zip(*(trained(list(it.train)) for it in splits), strict=True)
     pairs = zip(models, splits, strict=True)
     return [(model, case) for model, split in pairs for case in split.test], seconds
@@ -91,14 +91,15 @@ def sacs():
 
 
 def aortas():
-    pairs, seconds = held_out(AORTA)
+    pairs, seconds = held_out(AORTA, 5)
     plain, rng = [score(*it) for it in pairs], np.random.default_rng(1)
     yield Table(
         "Aortas",
-        "Five folds of `abdomen-ct/all.csv`, with no prompt. In six labels the ascending aorta "
-        "comes back into the scan as a second piece, which the recipe does not look for. The "
-        "recipe was developed on nine of these patients. A bent scan has each slice moved "
-        "sideways; no model saw one, or a pasted sac.",
+        "Five folds of `abdomen-ct/all.csv`, with no prompt. The recipe was developed on some of "
+        "these patients. A bent scan has each slice moved sideways; no model saw one, or a pasted "
+        "sac. The three targets are missed. In six labels the ascending aorta comes back into the "
+        "scan as a second piece, which the recipe does not look for. In the other poor results "
+        "it runs on past the label into an iliac artery, or stops in the one whole arch.",
         [
             line("As scanned", plain, "0.92"),
             *(
@@ -132,8 +133,9 @@ def aortas():
 def venae_cavae():
     return Table(
         "Venae cavae",
-        "The same five folds, with no prompt. No setting was chosen on these labels.",
-        [line("As scanned", [score(*it) for it in held_out(VENA_CAVA)[0]], "0.85")],
+        "Two folds, so each model learns from ten patients. The target is for five folds, which "
+        "has not been measured. There is no prompt, and no setting was chosen on these labels.",
+        [line("As scanned", [score(*it) for it in held_out(VENA_CAVA, 2)[0]], "0.85")],
     )
 
 

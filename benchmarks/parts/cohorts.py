@@ -88,14 +88,14 @@ def two_workers(scratch: Path) -> Table:
     )
 
 
-def write_large_scan(source: Volume, path: Path) -> None:
-    """The scan in the middle of 512 x 512 x 1000 voxels, as 16-bit values with noise."""
+def write_large_scan(source: Volume, path: Path, slices=1000, thickness=0.8) -> None:
+    """The scan in the middle of 512 x 512 x `slices` voxels, as 16-bit values with noise."""
     affine = source.grid.affine.copy()
-    affine[:3, :3] = source.direction * 0.8
-    affine[:3, 3] = source.grid.centre - affine[:3, :3] @ (255.5, 255.5, 499.5)
-    grid, rng = Grid((512, 512, 1000), affine), np.random.default_rng(0)
+    affine[:3, :3] = source.direction * (0.8, 0.8, thickness)
+    affine[:3, 3] = source.grid.centre - affine[:3, :3] @ (255.5, 255.5, (slices - 1) / 2)
+    grid, rng = Grid((512, 512, slices), affine), np.random.default_rng(0)
     voxels = np.empty(grid.shape, np.int16, order="F")
-    for first in range(0, 1000, 50):
+    for first in range(0, slices, 50):
         slab = np.s_[:, :, first : first + 50]
         values = source.resampled(grid.crop(slab)).array
         voxels[slab] = np.rint(values + 6 * rng.standard_normal(values.shape, np.float32))

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from asmfw import Array, Grid, Volume, finite, sample_frames
+from asmfw_plugins._thinning import thinned
 
 _VOXEL = 0.2
 _STRIDE = 0.5  # Between the places that are tried.
@@ -14,21 +15,14 @@ _NEAR_STEP, _FAR_STEP = 0.38, 0.95
 
 
 def coarse_copy(scan: Volume, radius: float) -> Volume:
-    """Read with strides that fall alike whichever way an axis runs, then blurred."""
-    voxel, box = _VOXEL * radius, []
-    for size, spacing, direction in zip(
-        scan.grid.shape, scan.spacing, scan.direction.T, strict=True
-    ):
-        stride = max(int(0.5 * voxel / spacing), 1)
-        backwards = direction[np.abs(direction).argmax()] < 0
-        box.append(slice((size - 1) % stride if backwards else 0, size, stride))
-    thinned = scan.crop(tuple(box))
-    voxels = finite(thinned.array)
+    voxel = _VOXEL * radius
+    sparse = thinned(scan, voxel)
+    voxels = finite(sparse.array)
     # Scanners pad outside their field of view with a value far below air's.
     lowest, some = voxels.min(), voxels[::3, ::3, ::3]
     if 0.01 < np.mean(some == lowest) < 1:
         voxels = np.maximum(voxels, some[some > lowest].min())
-    return Volume(voxels, thinned.grid).smoothed(0.6 * voxel, spacing=voxel)
+    return Volume(voxels, sparse.grid).smoothed(0.6 * voxel, spacing=voxel)
 
 
 class View:

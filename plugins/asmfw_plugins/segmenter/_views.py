@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from asmfw import Array, Grid, Volume, finite
+from asmfw_plugins._thinning import thinned
 from asmfw_plugins.segmenter._kernels import greys_at
 from asmfw_plugins.segmenter._plan import Level, Plan
 from asmfw_plugins.segmenter._pose import Pose, slice_axis
@@ -62,7 +63,8 @@ def _view(plan: Plan, channels: Sequence[Volume], pose: Pose, *, is_fine: bool) 
     spacing, grid = Level.of(plan, is_fine=is_fine).spacing, channels[0].grid
     scaled = []
     for channel, window in zip(channels, plan.windows, strict=True):
-        image = Volume(finite(np.asarray(channel)), channel.grid)
+        sparse = channel if plan.is_planar else thinned(channel, spacing.min())
+        image = Volume(finite(np.asarray(sparse)), sparse.grid)
         if window.any():
             image = Volume(np.clip(image.array, *window.astype(np.float32)), image.grid)
         if (image.spacing < 0.7 * spacing.min()).any():

@@ -1,0 +1,84 @@
+"""Every recipe on large scans, and measuring and scoring large cohorts."""
+
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import asmfw
+from asmfw_datasets.organs import kidney
+from benchmarks.harness import Table, asmfw_command, command, timed
+from benchmarks.parts.cohorts import write_large_scan
+from benchmarks.parts.trust import TASKS
+
+COPY = """import sys, SimpleITK as sitk
+sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+sitk.WriteImage(sitk.ReadImage(sys.argv[1]) > 1000, sys.argv[2])
+"""
+RECIPES = {"organ": "kidney", "anatomy": "13 organs"}
+
+
+def trained(task):
+    train, test, options = TASKS[task]()
+    return asmfw.train(train, workers=1, **options), test[0]
+
+
+def one_scan(folder):
+    rows = []
+    for recipe, task in RECIPES.items():
+        model, case = trained(task)
+        model.save(folder / recipe)
+        model.segment_case(case)  # Compiles the kernels.
+        for slices, thickness in ((150, 3.0), (2000, 0.8)):
+            scan, mask = folder / "scan.nii.gz", folder / f"{recipe}{slices}.nii.gz"
+            write_large_scan(case.read_image(), scan, slices, thickness)
+            seconds, peak = asmfw_command("segment", folder / recipe, scan, "-o", mask)
+            floor = command(sys.executable, "-c", COPY, scan, folder / "copy.nii.gz")[0]
+            rows.append(
+                {
+                    "Recipe": recipe,
+                    "Slices": slices,
+                    "Seconds": seconds,
+                    "SimpleITK, s": floor,
+                    "Ratio": seconds / floor,
+                    "MB": peak,
+                    "Over the scan's bytes": peak / (slices / 2),
+                }
+            )
+    return Table(
+        "One large CT",
+        "A test scan, resampled to 512 x 512 pixels of 0.8 mm in 16 bits, with its edges repeated. "
+        "`asmfw segment` from start to exit, beside a script that only reads it and writes a mask. "
+        "For 2,000 slices the targets are a ratio of 2, and 3 times the bytes. For 150 slices "
+        "and 13 organs they are 5 s and 3 GB.",
+        rows,
+    )
+
+
+def many_cases(folder):
+    cases = [kidney(n, spacing=4.0) for n in range(10)]
+    model = asmfw.train(cases, "spiegel-cssd", settings={"correspondence.landmarks": 200})
+    jobs = {
+        "measure": asmfw.measure_cohort,
+        "score": lambda *it, **on: asmfw.score_cohort(model, *it, **on),
+    }
+    rows = []
+    for name, job in jobs.items():
+        row = {"Command": name}
+        for count in (10, 200, 2000):
+            cohort = [replace(cases[n % 10], id=f"c{n}", subject=f"c{n}") for n in range(count)]
+            seconds = timed(job, cohort, folder / f"{name}{count}", workers=1)[1]
+            row |= {f"{count} cases": 1000 * seconds / count} if count > 10 else {}
+        rows.append(row)
+    return Table(
+        "Ten times the cases",
+        "Milliseconds a case on one warm thread, for small phantoms, with the report. The target "
+        "is that it stays flat.",
+        rows,
+    )
+
+
+def run():
+    with tempfile.TemporaryDirectory() as name:
+        yield one_scan(Path(name))
+        yield many_cases(Path(name))

@@ -13,7 +13,7 @@ from benchmarks.harness import Table, data
 from benchmarks.parts import abdomen, heart
 
 ALTERED, SCORED = 7, 20  # Scans.
-ABDOMEN_MINUTES, UNET_MINUTES = 4, 0.5
+ABDOMEN_MINUTES, UNET_MINUTES = 4, 2.5
 
 
 def cohort(name):
@@ -131,7 +131,7 @@ def run():
     yield Table(
         "Masks made elsewhere",
         f"`score` on up to {SCORED} test scans' labels, made to leak, shrink, grow or move, and on "
-        "the masks of a briefly trained plain U-Net.",
+        "the masks of a plain U-Net.",
         [it | {"": f"{it['']}, {kind}"} for kind in ("damaged", "U-Net") for it in lines(kind)],
     )
     yield Table(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import ndimage
 
 from asmfw.arrays import Array, unit
 from asmfw.geometry.grid import Grid
@@ -31,7 +32,8 @@ def clicked(
     rim[voxels_at(block, point + fine * np.array([[0.75], [1.5]]) * way)] = True
     seeds &= (old == (old[line].mean() > 0.5)) & ~rim
     beyond = point + fine * np.array([[1.5], [2.5]]) * way
-    correction = Correction(seeds, (pins(block) != 0) | rim, axis, miss, beyond)
+    held = (pins(block) != 0) | rim | pasted(_midlines(mask, axis), block)
+    correction = Correction(seeds, held, axis, miss, beyond)
     return Volume(old ^ spread(Volume(old, block), scan, correction, _radius(mask)), block)
 
 
@@ -45,7 +47,7 @@ def redrawn(mask: Volume, scan: Volume, section: Volume, axis: int, pins: Pins) 
     block = scan.grid.crop(scan.grid.box(changed.grid.corners, margin=_reach(mask, thickness)))
     old, seeds = pasted(mask, block), pasted(changed, block)
     drawn = pasted(Volume(np.ones(section.grid.shape, bool), section.grid), block)
-    held, new = (pins(block) != 0) | drawn, old.copy()
+    held, new = (pins(block) != 0) | drawn | pasted(_midlines(mask, axis), block), old.copy()
     for side in (seeds & old, seeds & ~old):
         correction = Correction(side, held, axis, thickness)
         new ^= spread(Volume(old, block), scan, correction, _radius(mask))
@@ -80,6 +82,19 @@ def _likely_start(mask: Volume, scan: Volume, point: Array, axis: int) -> Array:
     if ways[best] @ unit(nearest - point) > 0.7:
         return nearest
     return point + ways[best] * (lengths[ends[best] - 1] if ends[best] < len(lengths) else miss)
+
+
+def _midlines(mask: Volume, axis: int) -> Volume:
+    """The middle of each wall round a hole in a slice. A wall may be thinned, but not broken."""
+    lines, spacing = np.zeros(mask.grid.shape, bool), np.delete(mask.spacing, axis)
+    for plane, line in zip(*(np.moveaxis(it, axis, 0) for it in (mask.array, lines)), strict=True):
+        sides, count = ndimage.label(np.pad(~plane, 1, constant_values=True))
+        if count > 1:
+            nearest = ndimage.distance_transform_edt(sides == 0, spacing, False, True)
+            side = sides[tuple(nearest)]
+            is_between = ndimage.maximum_filter(side, 3) != ndimage.minimum_filter(side, 3)
+            line[:] = is_between[1:-1, 1:-1] & plane
+    return Volume(lines, mask.grid)
 
 
 def _radius(mask: Volume) -> float:

@@ -10,8 +10,18 @@ from benchmarks import simulated_user
 from benchmarks.harness import Table, data
 from benchmarks.reviewing import UNCALIBRATED
 
-_SCANS, _ROUNDS, _A_ROUND, _CLICKS, _HOPELESS = 12, 2, 2, 5, 0.7
-_BRIEF = UNCALIBRATED | {}
+_SCANS, _ROUNDS, _A_ROUND, _CLICKS, _HOPELESS = 12, 3, 2, 5, 0.7
+_FIT = {"shape": "pca-gp", "optimizer": {"plugin": "probabilistic-fit", "evidence": 100}}
+_FEW = {"examples": 12, "samples": 60_000}
+_BRIEF = UNCALIBRATED | {
+    "correspondence.landmarks": 400,
+    "correspondence.iterations": 8,
+    "initializers": [{"plugin": "auto", "batches": 4000}],
+    "stages": [
+        _FIT | {"resolution": "10%", "appearance": {"plugin": "profile-net", **_FEW}},
+        _FIT | {"resolution": "5%", "plugin": "voxel-net", "band": 8, **_FEW},
+    ],
+}
 
 
 def run():

@@ -81,6 +81,14 @@ def test_what_an_inner_structure_gives_up_goes_to_the_one_round_it():
     np.testing.assert_array_equal(editor.labels.array > 0, TRUTH.array)
 
 
+def test_a_click_thins_a_wall_without_breaking_it():
+    wall = Volume(TRUTH.array & ~ball(19).array | ball(6, at(16, 0, 0)).array, TRUTH.grid)
+    editor = Editor(scan_of(wall, contrast=0), wall)
+    editor.click(at(18.7, 0, 0), start=at(10, 0, 0))
+    assert editor.labels.array[43:46, 32, 16].tolist() == [0, 0, 1]
+    assert {ndimage.label(editor.labels.array[:, :, n] == 0)[1] for n in range(13, 20)} == {2}
+
+
 def test_a_brush_paints_and_erases_its_own_voxels():
     editor = Editor(SCAN)
     editor.paint([CENTRE], radius=10)

@@ -52,16 +52,18 @@ def clicks():
                 ]
             )
             means, changes = dice.mean(axis=0), np.diff(dice)
+            removed = (means[-1] - means[0]) / (1 - means[0])
             rows.append(
                 {
                     "The ten worst": f"{organ}, {tool}",
                     "Dice before": means[0],
                     "After one": means[1],
                     "After five": means[-1],
-                    "Error removed, %": 100 * (means[-1] - means[0]) / (1 - means[0]),
+                    "Error removed, %": 100 * removed,
                     "Median case, %": 100 * np.median(changes.sum(axis=1) / (1 - dice[:, 0])),
                     f"Losses over {_HARM}": f"{(changes < -_HARM).sum()} of {changes.size}",
                     "Worst click": f"{changes.min():+.3f}",
+                    "A third": "met" if removed >= 1 / 3 else "missed",
                 }
             )
     return Table(
@@ -93,6 +95,7 @@ def first_labels():
         rows += [
             {"Organ": organ, "Contours": plan, "Cases": len(dice), "Mean Dice": np.mean(dice)}
             | {"Worst": min(dice), "Under 0.92": sum(it < 0.92 for it in dice)}
+            | {"Target": "met" if np.mean(dice) >= 0.92 else "missed"}
             for plan, dice in scores.items()
         ]
     return Table(

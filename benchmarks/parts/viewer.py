@@ -73,7 +73,7 @@ def _row(page, action, target, script, values):
         "Median wait, ms": np.median(waited),
         "Longest": waited.max(),
         "Server's CPU, ms": np.median(worked),
-        "Target": f"{1000 * target:.0f}",
+        "Target": f"{1000 * target:.0f}, {'met' if np.median(waited) <= 1000 * target else 'missed'}",
     }
 
 
@@ -118,7 +118,13 @@ def run():
             ]
             rows += [
                 _row(page, "The next slice", 0.05, "viewer.step(viewer.planes[0], 1)", range(12)),
-                _row(page, "Ten slices back", 0.05, "viewer.step(viewer.planes[1], -10)", range(6)),
+                _row(
+                    page,
+                    "A coronal slice far off",
+                    0.05,
+                    "viewer.step(viewer.planes[1], -10)",
+                    range(6),
+                ),
                 _row(page, "A correction", 0.3, "edit(values)", _drags(review.case("c3"), truth)),
             ]
             page.fill("#search", "")
@@ -131,6 +137,7 @@ def run():
         "A kidney phantom in a noisy scan of 512 x 512 x 300 voxels, as .nii.gz, in Chromium "
         "without a GPU. Each wait lasts until all three planes are drawn. The corrections are a "
         "simulated user's. In use, the next case of the worklist is read while the person looks "
-        "at this one; here it is not. Other jobs shared the two cores, so the waits err high.",
+        f"at this one; here it is not. The machine's load was {os.getloadavg()[0]:.1f}. A load "
+        "above its number of cores lengthens the waits.",
         rows,
     )

@@ -124,6 +124,16 @@ def test_the_keys_alone_correct_undo_and_step_and_a_second_tab_follows(serve, ta
     assert not labels[33, 32, 17]
 
 
+def test_a_drag_moves_the_outline_that_was_grabbed(serve, tab, tmp_path):
+    labels = Volume((2 * ball(18).array - ball(8).array).astype(np.uint8), TRUTH.grid)
+    review = Review([Case("a", scan_of(TRUTH), labels)], tmp_path)
+    page = tab(serve(review))
+    page.click("#structures b:text-is('1')")
+    press(page, "b")
+    drag(page, 0, [at(x, 0, 0) for x in (17.5, 21, 23.3)])
+    assert [it.touched for it in review.case("a").steps] == [("2",)]
+
+
 def test_the_worst_comes_first_with_a_jump_to_its_doubt_and_a_drag_mends_it(serve, tab, segmented):
     rows = results(segmented)
     look = dict(zip(("look_x", "look_y", "look_z"), (8.0, 12.0, 16.0), strict=True))

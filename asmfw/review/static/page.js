@@ -253,6 +253,7 @@ addEventListener("change", ({ target }) => target.matches("select:hover") && tar
 
 worklist.onOpen = openInTurn;
 tools.onEdit = edit;
+tools.onGrab = select;
 for (const tool of ["undo", "redo", "clear"]) byId(tool).onclick = () => edit({ tool });
 byId("accept").onclick = () => decide("accepted");
 byId("reject").onclick = () => decide("rejected");

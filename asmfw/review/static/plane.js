@@ -148,6 +148,18 @@ class Plane {
     return paths.get(name);
   }
 
+  /** Whether a structure's outline passes within a few pixels of a place. */
+  hasOutlineAt(structure, place) {
+    const [pen, { x, y }, path] = [this.canvas.getContext("2d"), this.pixelOf(place), new Path2D()];
+    path.addPath(this.pathsOf(structure).outline, this.view);
+    pen.save();
+    pen.resetTransform();
+    Object.assign(pen, { lineWidth: 14, lineCap: "round" });
+    const isNear = pen.isPointInStroke(path, x, y);
+    pen.restore();
+    return isNear;
+  }
+
   draw() {
     const { canvas, viewer } = this;
     const [width, height, ratio] = [canvas.clientWidth, canvas.clientHeight, devicePixelRatio];
@@ -197,6 +209,7 @@ class Plane {
     pen.fillRect(width - 10 - length * this.scale, height - 9, length * this.scale, 2);
     write(`${length} mm`, width - 10, height - 19, "right");
     if (this === this.viewer.active) pen.fillStyle = "#8fd3ff";
-    write(`${this.name} ${this.shown.index + 1}/${this.count}`, 6, 12, "left");
+    // From zero, as in the results' messages.
+    write(`${this.name} ${this.shown.index}/${this.count - 1}`, 6, 12, "left");
   }
 }

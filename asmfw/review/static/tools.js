@@ -7,6 +7,8 @@ const tools = {
   sent: new Set(),
   hover: null,
   onEdit: async () => {},
+  /** Is given the structure whose outline was dragged, which need not be the selected one. */
+  onGrab() {},
 
   get radius() {
     return clamp(byId("radius").valueAsNumber || 1, 0.1, 200);
@@ -41,6 +43,10 @@ const tools = {
     const { tool, places, plane } = this.stroke;
     const isShort = apart(plane, places[0], places.at(-1)) < (tool === "click" ? 4 : 9);
     if (tool === "click" && isShort) places.length = 1;
+    if (tool === "click" && !isShort) {
+      const among = [viewer.structure, ...viewer.structures].filter((it) => it.drawable);
+      this.onGrab(among.find((it) => plane.hasOutlineAt(it, places[0])) ?? viewer.structure);
+    }
     const isOpen = this.chosen === "contour" && !(places.length > 3 && (isShort || !pointsBefore));
     if (!isOpen) return this.finish();
     plane.draw();

@@ -28,7 +28,7 @@ const worklist = {
       "button",
       { onclick: () => this.onOpen(row), title: reason },
       element("span", { className: "row" }, element("b", {}, row.id), badge(row.decision === "undecided" ? row.status : row.decision)),
-      element("small", {}, reason),
+      element("small", { className: row.structure ? "named" : "" }, reason),
     );
   },
 

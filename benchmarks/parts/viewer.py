@@ -68,12 +68,13 @@ def _row(page, action, target, script, values):
         start = time.process_time()
         seconds.append((page.evaluate(_TIMED % script, value), time.process_time() - start))
     waited, worked = 1000 * np.array(seconds).T
+    verdict = "met" if np.median(waited) <= 1000 * target else "missed"
     return {
         "Action": action,
         "Median wait, ms": np.median(waited),
         "Longest": waited.max(),
         "Server's CPU, ms": np.median(worked),
-        "Target": f"{1000 * target:.0f}, {'met' if np.median(waited) <= 1000 * target else 'missed'}",
+        "Target": f"{1000 * target:.0f}, {verdict}",
     }
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import asmfw
 from asmfw import Case, Cohort, InputError, Volume, io
-from tests.api import page
+from docs.reference import api as page
 
 FORMS = {
     "str": str,

@@ -5,6 +5,8 @@ import numpy as np
 from asmfw import Array, Arrays, Verdict, Volume, dice
 from asmfw_plugins.quality._prediction import VOLUME_ERROR, low_dice
 
+_MODELS_SHARE = 0.6  # Of its own loss: what it adds to its distance from another mask.
+
 
 def compared(state: Arrays, mask: Volume, own: Volume, verdict: Verdict) -> Verdict:
     """`verdict` is on `own`."""
@@ -13,7 +15,8 @@ def compared(state: Arrays, mask: Volume, own: Volume, verdict: Verdict) -> Verd
     apart, ratio = 1 - dice(mask, own), own.millilitres / mask.millilitres
     own_loss = 0.0 if verdict.dice is None else 1 - verdict.dice
     # Where the two agree it shares the model's errors, and where they are far apart it has its own.
-    predicted = float(max(1 - np.cbrt(apart**3 + own_loss**3), 0))
+    excess = max(apart - _MODELS_SHARE * own_loss, 0)
+    predicted = float(max(1 - np.cbrt(excess**3 + own_loss**3), 0))
     reasons = low_dice(state, predicted)
     if reasons and own_loss > apart:
         reasons = ["the model is not sure enough of this scan to confirm it"]
@@ -22,7 +25,7 @@ def compared(state: Arrays, mask: Volume, own: Volume, verdict: Verdict) -> Verd
     interval, volumes = verdict.interval, verdict.volume_ratios
     if interval:
         low, high = np.clip(np.add(interval, predicted - 1 + own_loss), 0, 1).tolist()
-        interval = low, high
+        interval = low, max(high, 1 - abs(apart - own_loss))  # It may be right where they differ.
     return Verdict(
         reasons,
         predicted,

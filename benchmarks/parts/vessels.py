@@ -85,7 +85,9 @@ def sacs():
         "These are not real aneurysms. A sac 40 to 70 mm wide is painted over each scan's lower "
         "aorta, once with a clear lumen and once with thrombus of 40 HU. The label is the outer "
         "wall. Two folds: each model learns from both sacs of the ten other patients. The target "
-        "for the widest diameter is 2 mm.",
+        "for the widest diameter is 2 mm. With thrombus both targets are missed, and two vessels "
+        "are not found. In the failures that were looked at, the start lay too near the lumen, "
+        "and the later stages did not reach the outer wall.",
         [line("Clear lumen", clear, "0.90"), line("With thrombus", clotted, "0.90")],
     )
 

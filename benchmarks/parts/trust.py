@@ -131,7 +131,8 @@ def run():
     yield Table(
         "Masks made elsewhere",
         f"`score` on up to {SCORED} test scans' labels, made to leak, shrink, grow or move, and on "
-        "the masks of a plain U-Net.",
+        "the masks of a plain U-Net. The formula for these scores was revised after a first "
+        "run on the same scans.",
         [it | {"": f"{it['']}, {kind}"} for kind in ("damaged", "U-Net") for it in lines(kind)],
     )
     yield Table(

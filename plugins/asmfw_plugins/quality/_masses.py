@@ -72,7 +72,7 @@ def unusual_shares(own: Array, usual: Array) -> Array:
     apart = np.linalg.norm(own[:, None, None, :3] - usual[..., :3], axis=-1)
     there = (usual[..., 3] * np.clip(2 - apart / _SAME_PLACE, 0, 1)).max(axis=-1)
     # Some sphere of a smaller share is found anywhere by chance.
-    return own[:, 3] - np.maximum(np.median(there, axis=1) - _CHANCE, 0)
+    return own[:, 3] - np.maximum(np.percentile(there, 75, axis=1) - _CHANCE, 0)
 
 
 def allowing_for(verdict: Verdict, growth: float) -> Verdict:

@@ -24,8 +24,11 @@ def compared(state: Arrays, mask: Volume, own: Volume, verdict: Verdict) -> Verd
         reasons = [f"it has {mask.millilitres:.3g} ml, and the model finds {own.millilitres:.3g}"]
     interval, volumes = verdict.interval, verdict.volume_ratios
     if interval:
-        low, high = np.clip(np.add(interval, predicted - 1 + own_loss), 0, 1).tolist()
-        interval = low, max(high, 1 - abs(apart - own_loss))  # It may be right where they differ.
+        # Where they differ, the model's errors may add to the mask's or be all of them.
+        low, high = np.subtract(interval, 1 - own_loss)
+        reach = min(apart, own_loss)
+        low, high = np.clip(predicted + np.r_[min(low, -reach), max(high, reach)], 0, 1).tolist()
+        interval = low, high
     return Verdict(
         reasons,
         predicted,

@@ -69,7 +69,7 @@ Together = Annotated[
     bool, Option("--together", help="Take all structures, or --structure A,B, as one shape.")
 ]
 RemovePose = Annotated[
-    bool, Option("--remove-pose", help="With --together: ignore how they lie to each other.")
+    bool, Option("--remove-pose", help="With --together: ignore their poses, but not their sizes.")
 ]
 Permutations = Annotated[int, Option(metavar="N", min=1, max=10**6, help="For --by.")]
 Covariates = Annotated[

@@ -1,7 +1,8 @@
 """Cross-validation on labels alone, which compares correspondence methods.
 
-Every method gets the same folds and landmark count, and its model is fitted to each held-out
-label's surface in the same way. All distances run from surface to surface.
+Every method gets the same folds and the smallest of their landmark counts, and its model is fitted
+to each held-out label's surface in the same way. All distances run from surface to surface. A
+held-out tube is given its rings first, since it may be drawn on only some slices.
 """
 
 import time

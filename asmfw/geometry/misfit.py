@@ -45,7 +45,7 @@ class Misfit:
 
 
 def tolerance_of(shape: Shape) -> float:
-    """How far a landmark may lie from its surface: 2 mm, or less on a small structure.
+    """How far a landmark may lie from its surface: 2 mm, or 15% of the radius if that is less.
 
     Parameters
     ----------
@@ -61,6 +61,14 @@ def tolerance_of(shape: Shape) -> float:
 
 def misfit(shape: Shape, surface: Shape, voxels: Grid | None = None) -> Misfit:
     """How true landmarks are to the surface that they stand for.
+
+    Each of these is a fault:
+
+    - A landmark is further from the surface than :func:`tolerance_of` allows.
+    - Over 5% of the surface stands out of the landmarks' mesh, or over 0.5% stands out four times
+      as far, or over 15% lies under it, as a crevice does. The distance that counts is that
+      tolerance, or half the landmarks' spacing if that is more.
+    - The volume is off by over 8%, beyond what flat triangles and a tenth of a voxel explain.
 
     Parameters
     ----------

@@ -1,4 +1,13 @@
-"""Fitting a scan from one start after another, and choosing the best."""
+"""Fitting a scan from one start after another, and choosing the best.
+
+A start's score is the initializer's belief in it, times the quality estimator's score. With
+`calibrated`, that is the predicted Dice over the usual one. It falls by up to a sixth if the
+surroundings are unusual, and no more, since on another scanner the right structure is unusual too.
+
+The search stops at the first fit that scores 0.8 and has at most 1.5 times the usual predicted
+loss. Otherwise the best is kept, and gets `review` if it scores under 0.8 or differs from the
+first. Under 0.55 the structure is absent, unless a prompt says that it is there.
+"""
 
 import itertools
 from collections.abc import Iterable

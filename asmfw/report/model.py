@@ -42,6 +42,10 @@ def write_model_report(
 ) -> None:
     """Write one HTML file. `by` names covariates whose effects are tested and painted.
 
+    Shapes stand as the training cases lay in the scanner, on the side that is not mirrored. A model
+    without training shapes shows only its shape and compactness, and generalisation and outliers
+    need three subjects. Sliders stop at six million coordinates: 1,000 modes of 2,000 landmarks.
+
     Parameters
     ----------
     **options

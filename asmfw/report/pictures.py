@@ -81,6 +81,9 @@ def case_picture(
 def save_picture(result: Segmentation, path: str | PathLike[str], reference: Source = None) -> None:
     """Write a PNG file, with the result in orange and the reference in blue.
 
+    Outlines follow the mask's voxels. Views are hung as radiologists hang them, with true aspect,
+    whatever the scan's voxel order, and letters at the edges name the patient's directions.
+
     Examples
     --------
     >>> asmfw.save_picture(result, "case.png", reference=label)

@@ -1,4 +1,8 @@
-"""Statistics of a model's shapes. The names listed in ``__init__.pyi`` are public."""
+"""Statistics of a model's shapes. The names listed in ``__init__.pyi`` are public.
+
+The modes are always the training shapes' own principal components, whatever model the search uses.
+Rows of one subject, or of one scan, are left out together and count once.
+"""
 
 import lazy_loader
 

@@ -32,6 +32,10 @@ def complete(
 ) -> LinearModel:
     """The shapes that pass through `points`, to within `noise` mm, in the patient's coordinates.
 
+    Up to 2,000 points are used. Smooth local modes are added, as large as what the model misses of
+    left-out shapes, so that detail in the known part does not bend the rest. Without `landmarks`,
+    the uncertainty is that near the best placement.
+
     Parameters
     ----------
     points : path or (n, 3) array_like

@@ -106,6 +106,8 @@ def specificity(
 ) -> Curve:
     """The mean distance, in mm at the mean size, from a random shape to the nearest real one.
 
+    The two real shapes that are nearest along the normals are measured in full.
+
     Parameters
     ----------
     modes : sequence of int

@@ -35,8 +35,10 @@ class Predictability:
 def predictability(model: Model, found: Regression, *, random_state: int = 0) -> Predictability:
     """Predict each tested column from shape, from the other terms, and from both.
 
-    It is ridge regression on the leading modes, in ten folds of subjects. The modes and the
-    penalty are found within each fold. With fewer than six subjects the result is empty.
+    It is ridge regression on up to 50 leading modes, in ten folds of subjects. The modes and the
+    penalty are found within each fold. With fewer than six subjects the result is empty. Chance is
+    0.5 for the area under the ROC curve, 0 for R², and one over the number of groups for balanced
+    accuracy. Intervals come from resampling the subjects' predictions.
 
     Examples
     --------

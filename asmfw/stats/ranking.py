@@ -47,7 +47,10 @@ def outliers(model: Model) -> list[Outlier]:
     """Every training case, the most unusual first.
 
     Each is judged by the principal components of other subjects, so it cannot hide in a mode
-    of its own making.
+    of its own making. They hold 99% of those subjects' variance, and number at most half the cases.
+    Each of the four measures of an :class:`Outlier` is put in the cohort's robust standard
+    deviations, on a logarithmic scale. A case is flagged if the largest is over 3.5, and there are
+    eight subjects or more.
 
     Examples
     --------

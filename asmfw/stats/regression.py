@@ -111,6 +111,12 @@ def regress(
 ) -> Regression:
     """Test each column of `by`, allowing for the rest of them and for those of `adjust`.
 
+    What the other terms leave unexplained is rearranged (Freedman and Lane 1983): whole subjects
+    are permuted, and each subject's departures from its mean change sign together. A landmark's
+    corrected p is how often the largest absolute t anywhere on its map, for any pair of groups, was
+    as large. Relief is what a weighted affine fit leaves, over about a ninth of a ball of the
+    shape's area. If a term nearly follows from others, a note says how much that widens intervals.
+
     Parameters
     ----------
     by, adjust : str or list of str

@@ -188,9 +188,9 @@ def positioning(studies: Sequence[Study]) -> Iterator[Table]:
             for name, plugin in plugins.items():
                 scores = held_out_scores(plugin, examples)
                 errors = {f"n_s = {n}": step * landmark_error(scores, n) for n in REACHES}
-                if name != "qda":
+                if name.endswith("each"):
                     sharing[-1][name] = errors["n_s = 5"]
-                if not name.endswith("each"):
+                else:
                     lengths.append({**where, "Model": name, **errors})
     method = (
         f"The RMS distance in mm from the true landmark to the best of n_s candidates on either "
@@ -199,9 +199,9 @@ def positioning(studies: Sequence[Study]) -> Iterator[Table]:
     )
     yield Table("Landmark error against search length (figure 4)", method, lengths)
     method = (
-        'The same error at n_s = 5. "Each" is a model for each landmark, with k = 7 or a '
-        "covariance shrunk by 0.3, since it has only one boundary profile a case to learn from. "
-        "The paper found the shared model slightly better for both."
+        "The same error at n_s = 5, to set beside that column above. Here each landmark has its "
+        "own model, with k = 7 or a covariance shrunk by 0.3, since it has only one boundary "
+        "profile a case to learn from. The paper found the shared model slightly better for both."
     )
     yield Table("Shared against per-landmark appearance", method, sharing)
 

@@ -28,7 +28,8 @@ def run():
     spleens = asmfw.Cohort.open(data("abdomen-ct/spleen.csv"))
     hearts = asmfw.Cohort.open(data("heart-mr/test.csv"), value=3)
     yield table("Spleens", list(spleens)[:_SCANS], dict.fromkeys(range(3), 2))
-    yield table("The heart's left ventricle", list(hearts)[::8][:_SCANS], {2: 6})
+    found = table("The heart's left ventricle", list(hearts)[::8][:_SCANS], {2: 6})
+    yield replace(found, method="The method is the same.")
 
 
 def _finish(editor, truth, counts):

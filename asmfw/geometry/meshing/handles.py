@@ -1,8 +1,16 @@
 """Small handles are removed from a solid with the least change. A ring keeps its hole.
 
-A handle goes either by plugging its hole or by cutting its bridge. Both are found as the sheets
-where a front meets itself, one front spreading outside the solid and one inside, and the smaller
-is taken. What is judged is the smooth surface that landmarks lie on, not the voxels' own.
+A handle goes either by plugging its hole or by cutting its bridge, whichever changes fewer voxels.
+What is judged is the smooth surface that landmarks lie on, not the voxels' own.
+
+A hole is real, and is kept, if it admits a ball with a fifth of the radius of a sphere of the
+solid's volume. But its bridge is cut if that is a thread: at most 0.4 times as thick as the solid,
+with a cross-section under 2.5% of the volume to the power 2/3 and under 13 mm².
+
+One front spreads inward from outside the solid, and another outward from its thickest place. Both
+take the roomiest voxels first, and only those that leave their topology unchanged. The sheets where
+a front meets itself are the plugs and the cuts. Repairs that smoothing wears away are widened. The
+order of the voxels in the file matters only at rare cells that marching cubes finds ambiguous.
 """
 
 from itertools import permutations, product

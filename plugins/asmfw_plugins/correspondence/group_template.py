@@ -1,4 +1,10 @@
-"""Correspondence by warping the group's own mean surface onto each of its members."""
+"""Correspondence by warping the group's own mean surface onto each of its members.
+
+A few cases are averaged into a template, and the landmarks are spread over it. The template is
+turned onto each case, and the likeliest smooth warp that meets the surface is found, under a
+Gaussian process. Every length follows from the template's size. Landmarks are then landed as in
+`registration-cssd`, and are bent and settled only if they fail the check of their fit.
+"""
 
 from collections.abc import Sequence
 from functools import partial

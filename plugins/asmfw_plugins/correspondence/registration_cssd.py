@@ -29,6 +29,21 @@ Where the paper is silent, we chose as follows.
   however many holes there are.
 - The field is smoother than the surface, so carried landmarks then move along their normals onto
   the label. Round a folded triangle, their difference from the reference is relaxed.
+
+These further steps make the landmarks fit. A shape is slender if its area is over 1.75 times that
+of a ball of its volume: a kidney's is about 1.3 times, and a femur's 2.
+
+- Meshing. A slender reference is decimated by quadric error (Garland and Heckbert 1997), which puts
+  more landmarks on rims and tips.
+- Turning. Closest points are iterated from the pose as scanned and from the 24 ways to lay
+  principal axes on each other. If the cohort lies alike, as patients in a scanner do, a large turn
+  must fit 30% better. Loose bones may lie in any pose.
+- Bending, for slender shapes and others that fail without it. Before the registration, ever
+  narrower Gaussians bend the reference onto the surface. Thin masks do not overlap until then.
+- Landing. Each landmark is moved to within 1.8 mm of the surface, and folded triangles are opened.
+- Settling, for slender shapes and others with a bare part or a fold. Landmarks are drawn to the
+  surface, and the surface draws landmarks to its bare parts. Normals count in the distance, so the
+  two sides of a plate stay apart.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,20 @@
-"""Whether a result can be trusted, and if not, why. docs/methods/quality.md gives the method."""
+"""Whether a result can be trusted, and if not, why. docs/methods/quality.md gives the method.
+
+The Dice is predicted from these signs:
+
+- For any mask: how well its boundary follows edges in the scan, how thin it is, and how it departs
+  from the training labels.
+- For a shape model's fit: how sure the last stage is, how far the stages disagree, and how unusual
+  the shape and its surroundings are.
+- For a network's result: how sure it is, and how far its coarse and fine answers disagree.
+
+log(1 − Dice) is fitted as a sum of the signs, with weights that cannot be negative. A sign that is
+more than three standard deviations beyond the good fits' adds a penalty, even if no fit failed in
+that way.
+
+The bounds on a mask's measures are 99.2% prediction limits (96% for a mass), after the most extreme
+8% of the training cases are set aside.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,35 @@
-"""A U-Net that sees the anatomy in its own frame."""
+"""A U-Net that sees the anatomy in its own frame.
+
+Both networks are residual U-Nets of four depths. Neighbouring voxels are folded into channels,
+which suits a CPU. This plan is derived from the labels, and is stored in the model:
+
+- It is 2D, with the two neighbouring slices as channels, if slices are at least 2.5 pixels thick
+  and fewer than 20 cross the anatomy.
+- The effort follows the number of voxels and structures.
+- In 2D there are about 90 pixels across the anatomy, never much finer than the scans. In 3D the
+  spacing is as fine as the effort can learn.
+- Hounsfield units are windowed round the structures. Any other scan is standardised within the
+  anatomy.
+- Patches are turned by any angle in 2D, or if the training cases lie at scattered angles, and
+  otherwise only a little.
+- They are mirrored only if the structures touch, their centroids lie in a line, and the scans'
+  orientation is lost or scattered.
+
+Each patch is a new anatomy: a real one that is posed, smoothly warped and shaded, with one
+structure swollen or shrunk. Where a patch holds the whole anatomy, a block of it is exchanged with
+another patient's. The loss is cross-entropy plus soft Dice, and the optimiser is Muon (Jordan et
+al. 2024).
+
+A small anatomy is posed and labelled a second time, and if the network is unsure, at three other
+angles too. A 3D result that is unsure is tried again as if the patient lay prone. Each structure
+then keeps the piece that is largest and best placed among the others, if any is near its place. One
+that was split in over a tenth of the training labels keeps its nearby pieces too. Holes are filled
+if nine labels in ten had none.
+
+The networks label the unlabelled scans after a third of the training, and three more times, and the
+results are cleaned in that way. Unsure voxels, and the least sure quarter of the scans, are left
+out. A large cohort takes turns.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

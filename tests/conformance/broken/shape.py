@@ -101,7 +101,7 @@ class NotCentred(PCA):
         return LinearModel.from_modes(aligned[0], np.array([it.points.ravel() for it in aligned]).T)
 
 
-@breaks("tpdm-1", "tpdm-3")
+@breaks("tpdm-1")
 class PlainPDM(TPDM):
     def fit(self, aligned):
         return LinearModel.from_shapes(aligned)
@@ -111,6 +111,12 @@ class PlainPDM(TPDM):
 class DropsSmallModes(TPDM):
     def fit(self, aligned):
         return super().fit(aligned).truncated(6)
+
+
+@breaks("tpdm-3")
+class LearnsFromOneShape(TPDM):
+    def fit(self, aligned):
+        return super().fit(aligned[:1])
 
 
 @breaks("tpdm-smooth-1", "tpdm-smooth-2")

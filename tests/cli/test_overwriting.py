@@ -66,7 +66,8 @@ def test_the_rule(asmfw, study, line, name):  # noqa: F811
 def test_every_command_that_writes_has_the_option():
     for name, command in get_command(build_app()).commands.items():
         options = {parameter.name for parameter in command.params}
-        assert ("overwrite" in options) == ("output" in options and name != "download"), name
+        replaces = "output" in options and name not in ("download", "review")
+        assert ("overwrite" in options) == replaces, name
 
 
 def test_one_command_leaves_anothers_files(asmfw, study):  # noqa: F811

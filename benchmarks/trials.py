@@ -8,7 +8,6 @@ from scipy.spatial import cKDTree
 
 import asmfw
 
-SPLEEN = 1
 
 
 def overlap(result, label):

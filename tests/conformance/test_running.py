@@ -75,7 +75,7 @@ def test_a_failure_has_its_values_and_a_command_that_repeats_it(write, capsys):
         "  measured:  6 modes",
         "  allowed:   at most 2 modes",
     ]
-    assert report[-1].startswith("tpdm: 16 of 17 checks passed")
+    assert report[-1].startswith("tpdm: 31 of 33 checks passed")
     status, again, _ = run(capsys, *shlex.split(report[3])[2:])
     assert status == 1 and "\n".join(report[:4]) in again and "0 of 1 checks" in again
 

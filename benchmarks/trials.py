@@ -9,7 +9,6 @@ from scipy.spatial import cKDTree
 import asmfw
 
 
-
 def overlap(result, label):
     return 0.0 if result.patch is None else asmfw.dice(result.patch, label)
 

@@ -126,7 +126,7 @@ def scored(
     if not recipe.quality.can("masks"):
         raise InputError(f"the quality estimator {recipe.quality.name} judges only its own fits.")
     if not mask.array.any():
-        missed = own.patch and f"it is empty, but the model finds {own.patch.millilitres:.3g} ml"
+        missed = own.patch and f"it is empty, but the model finds {own.patch.millilitres:.1f} ml"
         result = result_of(mask, scan.grid, scan, [missed] if missed else [])
         return replace(result, measures={**result.measures, "quality": 0.0}) if missed else result
     seen, other, opinion = [scan, mask], own.patch or _empty(scan.grid), own.verdict or Verdict()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from asmfw import Array, CalibrationFit
-from asmfw_plugins.quality._cohort import STRANGENESS, VOLUME, measures_out_of_subject
+from asmfw_plugins.quality._cohort import STRANGENESS, VOLUME, measures_out_of_subject, rounded
 
 _FEWEST = 5
 _NO_EDGE = -0.15  # A boundary's weakness, above which it might lie anywhere.
@@ -32,8 +32,8 @@ def suspicions(labels: Sequence[CalibrationFit]) -> list[str]:
         if not follows_edges and weak[n] > 2 and weak[n] + disputed[n].clip(0, 4) > 5.5:
             cause = "it follows no edge in its scan, as if flipped, shifted or another patient's"
         elif strange[n] > 3 and (is_gross or strange[n] + disputed[n].clip(0, 4) > 6.5):
-            own, usual = np.exp([measures[n, VOLUME], np.median(measures[:, VOLUME])])
-            cause = f"it is unlike the others ({own:.3g} ml, where {usual:.3g} is usual)"
+            own, usual = map(rounded, np.exp([measures[n, VOLUME], np.median(measures[:, VOLUME])]))
+            cause = f"it is unlike the others ({own} ml, where {usual} is usual)"
         else:
             cause = "it may be another structure, or only a hard case" * bool(is_gross)
         reasons.append(cause and cause + model)

@@ -173,9 +173,14 @@ def _on_another_scale(training: Array, levels: Array) -> bool:
     return not (low[0] - slack <= grey <= high[0] + slack and low[1] / 2 <= spread <= 2 * high[1])
 
 
+def rounded(value: float) -> str:
+    """To three digits, with no exponent."""
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
 def _beside(value: float, usual: Array, unit: str) -> str:
-    own, low, high = (f"{float(f'{it:.3g}'):g}" for it in (value, *usual))
-    return f"{own} {unit}, where {low} to {high} is usual"
+    low, high = map(rounded, usual)
+    return f"{rounded(value)} {unit}, where {low} to {high} is usual"
 
 
 def _masses(labels: Sequence[CalibrationFit], *earlier: Array) -> Array:

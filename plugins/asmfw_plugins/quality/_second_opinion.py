@@ -3,6 +3,7 @@
 import numpy as np
 
 from asmfw import Array, Arrays, Verdict, Volume, dice
+from asmfw_plugins.quality._cohort import rounded
 from asmfw_plugins.quality._prediction import VOLUME_ERROR, low_dice
 
 _MODELS_SHARE = 0.6  # Of its own loss: what it adds to its distance from another mask.
@@ -21,7 +22,8 @@ def compared(state: Arrays, mask: Volume, own: Volume, verdict: Verdict) -> Verd
     if reasons and own_loss > apart:
         reasons = ["the model is not sure enough of this scan to confirm it"]
     elif not reasons and abs(1 / ratio - 1) > max(0.75 * VOLUME_ERROR, 1.5 * own_loss):
-        reasons = [f"it has {mask.millilitres:.3g} ml, and the model finds {own.millilitres:.3g}"]
+        given, found = rounded(mask.millilitres), rounded(own.millilitres)
+        reasons = [f"it has {given} ml, and the model finds {found}"]
     interval, volumes = verdict.interval, verdict.volume_ratios
     if interval:
         # Where they differ, the model's errors may add to the mask's or be all of them.

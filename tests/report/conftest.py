@@ -13,7 +13,7 @@ FLAGS = [
 ]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")  # A process can run only one Playwright at a time.
 def browser():
     found = shutil.which("chromium") or shutil.which("chromium-browser")
     if found is None:

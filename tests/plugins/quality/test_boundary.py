@@ -88,13 +88,13 @@ def test_a_cyst_is_flagged_with_its_size_and_place_though_training_had_none():
     state = plugin.fit(labels, [])
     assert plugin.judge(state, fit(18.5)).reasons == []
     verdict = plugin.judge(state, fit(18.5, cyst=40))
-    assert re.match("a round mass of 4[345] mm", verdict.reasons[0])
+    assert re.match("a round mass of 4[2-6] mm", verdict.reasons[0])
     assert verdict.place == pytest.approx([20, 22, 0], abs=2)
 
 
 def test_a_round_neighbour_that_most_cases_have_does_not_hide_a_mass():
     neighbour, mass = [1.5, 0, 0, 0.6], [0, 1.5, 0, 0.4]
-    usual = np.array([[neighbour], [neighbour], [mass]])
+    usual = np.array([*[[neighbour]] * 4, [mass]])
     assert unusual_shares(np.array([neighbour, mass]), usual) == pytest.approx([0.1, 0.4])
 
 

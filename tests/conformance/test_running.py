@@ -77,7 +77,7 @@ def test_a_failure_has_its_values_and_a_command_that_repeats_it(write, capsys):
     ]
     assert report[-1].startswith("tpdm: 31 of 33 checks passed")
     status, again, _ = run(capsys, *shlex.split(report[3])[2:])
-    assert status == 1 and "\n".join(report[:4]) in again and "0 of 1 checks" in again
+    assert status == 1 and "\n".join(report[:4]) in again and "0 of 2 checks" in again
 
 
 def test_a_passing_plugin_exits_with_zero(capsys):

@@ -85,9 +85,8 @@ def sacs():
         "These are not real aneurysms. A sac 40 to 70 mm wide is painted over each scan's lower "
         "aorta, once with a clear lumen and once with thrombus of 40 HU. The label is the outer "
         "wall. Two folds: each model learns from both sacs of the ten other patients. The target "
-        "for the widest diameter is 2 mm. With thrombus both targets are missed, and two vessels "
-        "are not found. In the failures that were looked at, the start lay too near the lumen, "
-        "and the later stages did not reach the outer wall.",
+        "for the widest diameter is 2 mm. With thrombus both targets are missed, and three `ok` "
+        "diameters are off by 6 to 12 mm. Settings were chosen on one fold.",
         [line("Clear lumen", clear, "0.90"), line("With thrombus", clotted, "0.90")],
     )
 
@@ -136,7 +135,7 @@ def venae_cavae():
     return Table(
         "Venae cavae",
         "Two folds, so each model learns from ten patients. The target is for five folds, which "
-        "has not been measured. There is no prompt, and no setting was chosen on these labels.",
+        "has not been measured. There is no prompt, and settings were chosen on one fold.",
         [line("As scanned", [score(*it) for it in held_out(VENA_CAVA, 2)[0]], "0.85")],
     )
 

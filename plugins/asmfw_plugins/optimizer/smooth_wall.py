@@ -32,6 +32,9 @@ class SmoothWall(Optimizer):
                 gaussians(problem.score(shape, self.reach)), (2, topology.count, -1)
             )
             moves = smoothed_wall(offset, 1 / variance, self.stiffness, self.stiffness)
-            moved = shape.displaced(problem.step * moves.ravel())
+            # A wall that crossed the axis would turn its ring inside out.
+            rings = topology.rings(shape.points)
+            radii = np.linalg.norm(rings - rings.mean(axis=1, keepdims=True), axis=2)
+            moved = shape.displaced(np.maximum(problem.step * moves, -radii / 2).ravel())
             shape = problem.constraints.hold(moved.with_points(topology.evened(moved.points)))
             yield FitState(shape)

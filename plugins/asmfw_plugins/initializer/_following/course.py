@@ -13,6 +13,7 @@ from asmfw_plugins.initializer._following.view import View
 _STEP, _STRIDE, _PATIENCE = 0.4, 1.2, 3.0  # Between sections; an advance; a gap that is crossed.
 _MOST_ADVANCES, _RAYS = 60, 24
 _SURE = 4.0  # Log-odds. No section counts for more than this, either way.
+_BELIEF = 0.6  # The first network's share in the evidence for a section.
 _SIZES = (0.25, 6.0)
 _KINK, _KINK_COST = 0.5, 60.0  # Curvature times radius: at one, the inner wall folds.
 _BACK = 4  # Sections before a doubtful stretch, from which it is followed again.
@@ -137,9 +138,9 @@ class Follower:
     def _evidence(self, course: Vessel, reading: sections.Reading) -> Array:
         odds = reading.odds
         if self.belief is not None:
-            # It sees at a fixed scale, so it knows little of a section much wider than usual.
-            share = 0.5 * np.minimum(1.3 * self.view.radius / course.area_radii, 1) ** 2
-            odds = odds + share * (self.belief.sample(course.centres) - odds)
+            # Off the axis, since a course that has swollen into an organ is likely only along it.
+            ring = 0.4 * course.centres[:, None] + 0.6 * course.wall[:, ::4]
+            odds = odds + _BELIEF * (self.belief.sample(ring).mean(axis=1) - odds)
         odds = odds.clip(-_SURE, _SURE)
         # A kink that is also in doubt is where it has turned into something else.
         odds = odds - _KINK_COST * self._kinks(course) * (_SURE - odds)

@@ -37,11 +37,12 @@ def learn(
     copies = int(np.ceil(min(_COPIES, batches / 100) / len(samples)))
     each = batches / len(samples) / (1 + copies)
     far = int(7 * batches / len(samples)) + 1
+    fillings = np.concatenate([Lesson.from_arrays(it).fillings for it in samples])
     places: list[Arrays] = []
     cuts: list[Arrays] = []
     for lesson in map(Lesson.from_arrays, samples):
         places.append(lesson.places(lesson.anywhere(far, rng), rng))
-        for it in (lesson, *(lesson.varied(rng) for _ in range(copies))):
+        for it in (lesson, *(lesson.varied(fillings, rng) for _ in range(copies))):
             places.append(it.places(it.near(int(_PLACES * each) + 8, rng), rng))
             cuts.append(it.sections(int(_SECTIONS * each) + 8, main, rng))
 
@@ -59,7 +60,7 @@ def learn(
             places.append(lesson.places(past.near(far // 5 + 4, rng), rng))
             cuts.append(past.sections(far // 7 + 4, main, rng))
             cuts[-1]["targets"][:, -1] = 0
-    networks = {"places": finding(batches), "sections": reading(batches / 2)}
+    networks = {"places": finding(batches), "sections": reading(batches)}
     state = {f"{name}_{key}": it for name, own in networks.items() for key, it in own.items()}
     return state | {"main": main, "radius": samples[0]["radius"]}
 

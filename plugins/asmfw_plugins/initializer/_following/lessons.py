@@ -20,6 +20,8 @@ from asmfw_plugins.initializer._following import sections
 from asmfw_plugins.initializer._following.view import View
 
 _LEVELS = 40  # Of a stored grey, in one unit.
+_WIDE = 1.4  # Of a vessel's usual radius: a sac.
+_UNLIKE = 0.3  # A grey that differs by this much from the lumen's is not blood.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,18 +66,36 @@ class Lesson:
     def tangents(self) -> Array:
         return unit(np.gradient(self.centres, axis=0))
 
-    def varied(self, rng: np.random.Generator) -> "Lesson":
-        """The surroundings of the vessel, with another contrast and perhaps a sac."""
+    @cached_property
+    def lumen(self) -> float:
+        return float(np.median(self.greys.sample(self.centres[~self._is_wide])))
+
+    @cached_property
+    def fillings(self) -> Array:
+        """What fills each section of its sacs: the grey of a lining, or NaN for blood."""
+        points = self.centres[:, None] + 0.7 * (self.walls - self.centres[:, None])
+        greys = np.median(self.greys.sample(points), axis=1)[self._is_wide]
+        return np.where(np.abs(greys - self.lumen) > _UNLIKE, greys, np.nan)
+
+    @cached_property
+    def _is_wide(self) -> Array:
+        return self.radii > _WIDE * np.percentile(self.radii, 30)
+
+    def varied(self, fillings: Array, rng: np.random.Generator) -> "Lesson":
+        """The vessel's surroundings, with another contrast and perhaps a sac, which is filled as
+        one of the cohort's own is."""
         box = self.greys.grid.box(self.centres, margin=7 * self.radius)
         near = replace(self, greys=self.greys.crop(box), inside=self.inside.crop(box))
-        shape = Shape(self.walls.reshape(-1, 3), Centreline(*self.walls.shape[:2]))
+        if rng.random() < 0.8:
+            near = near._bulged(rng.choice(fillings) if len(fillings) else np.nan, rng)
+        shape = Shape(near.walls.reshape(-1, 3), Centreline(*near.walls.shape[:2]))
         mask = Volume(near.inside.array >= 0.5, near.inside.grid)
         greys = random_appearance(near.greys, mask, shape, rng, neighbours=0, lesions=0)
-        near = replace(near, greys=greys)
-        return near._bulged(rng) if rng.random() < 0.8 else near
+        return replace(near, greys=greys)
 
-    def _bulged(self, rng: np.random.Generator) -> "Lesson":
-        """The wall moves out and pushes its neighbours aside. Only the lumen is stretched."""
+    def _bulged(self, lining: float, rng: np.random.Generator) -> "Lesson":
+        """The wall moves out and pushes its neighbours aside. Only the lumen is stretched, and
+        then most of what it gained takes the grey `lining`, unless that is NaN."""
         middle, count = rng.integers(len(self.walls)), len(self.walls)
         origin, axis, radius = self.centres[middle], self.tangents[middle], self.radii[middle]
         height = rng.uniform(0.3, 3) * min(radius, 1.2 * self.radius)
@@ -110,6 +130,14 @@ class Lesson:
         greys, inside = (Volume(it.array.copy(), it.grid) for it in (self.greys, self.inside))
         for it in (greys, inside):
             it.array[it.grid.box(grid.crop(box).corners)] = it.sample(sources)
+        if not np.isnan(lining):
+            open_share, blur = rng.uniform(0, 0.5), grid.spacing.min()
+            before = self.inside.sample(points - (open_share * moves)[..., None] * spokes)
+            gained = (inside.array[box] - before).clip(0, 1) * np.minimum(moves / blur, 1)
+            noise = np.median(np.abs(np.diff(self.greys.sample(self.centres))))
+            greys.array[box] += gained * (
+                rng.normal(lining, noise, gained.shape) - greys.array[box]
+            )
         spokes, _, moves = push(self.walls[own])
         walls = self.walls.copy()
         walls[own] += moves[..., None] * spokes
@@ -137,18 +165,22 @@ class Lesson:
         past = np.where(rng.random(count) < 0.2, rng.uniform(0, 4, count), 0)
         rows = np.where(past > 0, rng.choice([0, len(self.walls) - 1], count), rows)
         misses = rng.choice([0.1, 0.25, 0.5, 1.2], count, p=[0.35, 0.3, 0.2, 0.15])
+        # Some have swollen into a neighbour, which would otherwise pass for a sac.
+        swollen = rng.random(count) < 0.2
+        sizes = np.maximum(self.radii[rows], swollen * self.radius * rng.uniform(1.3, 4.5, count))
+        misses = np.where(swollen, 0.6, misses)
         frames = sections.frames_of(self.tangents[rows], main)
         aside = np.hypot(misses, 0.2 * past)[:, None] * rng.normal(size=(count, 2))
         offsets = np.einsum("na,nax->nx", aside, frames[:, :2])
         offsets += (past * np.where(rows, 1, -1))[:, None] * self.tangents[rows]
-        centres = self.centres[rows] + self.radii[rows, None] * offsets
-        radii = self.radii[rows] * rng.lognormal(
-            -0.1 * misses, np.minimum(0.05 + 0.6 * misses, 0.4)
-        )
+        centres = self.centres[rows] + sizes[:, None] * offsets
+        radii = sizes * rng.lognormal(-0.1 * misses, np.minimum(0.05 + 0.6 * misses, 0.4))
+        # A path through a sac starts as wide as the rest of the vessel.
+        narrow = np.minimum(radii, np.median(self.radii) * rng.lognormal(0.1, 0.2, count))
+        radii = np.where(~swollen & (rng.random(count) < 0.15), narrow, radii)
         axes = frames @ Rotation.from_rotvec(rng.normal(0, 0.18, (count, 3))).as_matrix()
         axes = (np.eye(3) + rng.normal(0, 0.06, (count, 3, 3))) @ axes
-        lumen = float(np.median(self.greys.sample(self.centres)))
-        features = self.view.sections(centres, axes, radii, lumen, rng)
+        features = self.view.sections(centres, axes, radii, self.lumen, rng)
         present = (past == 0) * np.interp(np.hypot(*aside.T), [0.9, 1.4], [1, 0])
         targets = np.c_[sections.targets(self.walls[rows], centres, axes, radii), present]
         kept = self.greys.grid.contains(centres)

@@ -18,8 +18,9 @@ def _discs(heights: tuple[float, ...], radii: tuple[float, ...], rays: int) -> A
     return np.array([(it.real, it.imag, z) for z in heights for it in spokes])
 
 
+_RAYS = 12
 # In the radii that a section is thought to have, across the axis and then along it.
-_SECTION = _discs((0,), (0.35, 0.65, 0.85, 1.05, 1.3, 1.6, 2.1), 12)
+_SECTION = _discs((0,), (0.35, 0.65, 0.85, 1.05, 1.3, 1.6, 2.1), _RAYS)
 _BESIDE = _discs((-0.7, 0.7), (0.5, 0.9, 1.3, 1.8), 8)
 _FURTHER = _discs((-1.7, 1.7), (0.7, 1.4), 8)
 
@@ -84,7 +85,15 @@ class View:
         greys = greys if rng is None else _varied(greys, rng)
         unlike = greys[:, 1 : 1 + len(_SECTION) + len(_BESIDE)] - greys[:, :1]
         sizes = 3 * np.log(radii / self.radius)[:, None]
-        return np.hstack([greys, 2 * unlike / (0.4 + np.abs(unlike)), sizes], dtype=np.float32)
+        columns = [greys, 2 * unlike / (0.4 + np.abs(unlike)), _edges(greys), sizes]
+        return np.hstack(columns, dtype=np.float32)
+
+
+def _edges(greys: Array) -> Array:
+    """How fast a section's greys change. A wall may be brighter or darker than what it touches."""
+    rings = greys[:, 2 : 1 + len(_SECTION)].reshape(len(greys), -1, _RAYS)
+    steps = np.abs(np.diff(rings, axis=1)) + np.abs(rings - np.roll(rings, 1, axis=2))[:, 1:] / 2
+    return (4 * steps / (0.25 + steps) - 2).reshape(len(greys), -1)
 
 
 def _varied(greys: Array, rng: np.random.Generator) -> Array:

@@ -151,7 +151,8 @@ class Summaries:
 
     def catch_up(self) -> None:
         """Bring the report and the lists of meshes into line with results.csv."""
-        ids, measured = dict.fromkeys(row["id"] for row in self.rows), {}
+        ids = dict.fromkeys(row["id"] for row in self.rows)
+        measured: dict[Any, Row] = {}
         for id in ids:
             if row := Slot(self._folder, id).load()[0].row:
                 measured |= {self._key(it): it for it in rows_by_structure(row, ())}

@@ -152,7 +152,7 @@ class Summaries:
     def catch_up(self) -> None:
         """Bring the report and the lists of meshes into line with results.csv."""
         ids = dict.fromkeys(row["id"] for row in self.rows)
-        measured: dict[Any, Row] = {}
+        measured: dict[object, Row] = {}
         for id in ids:
             if row := Slot(self._folder, id).load()[0].row:
                 measured |= {self._key(it): it for it in rows_by_structure(row, ())}

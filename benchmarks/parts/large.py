@@ -1,13 +1,14 @@
-"""Every recipe on large scans, and measuring and scoring large cohorts."""
+"""Segmenting large scans, and measuring and scoring large cohorts."""
 
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import asmfw
 from asmfw_datasets.organs import kidney
-from benchmarks.harness import Table, asmfw_command, command, timed
+from benchmarks.harness import Table, asmfw_command, command
 from benchmarks.parts.cohorts import write_large_scan
 from benchmarks.parts.trust import TASKS
 
@@ -67,12 +68,14 @@ def many_cases(folder):
         row = {"Command": name}
         for count in (10, 200, 2000):
             cohort = [replace(cases[n % 10], id=f"c{n}", subject=f"c{n}") for n in range(count)]
-            seconds = timed(job, cohort, folder / f"{name}{count}", workers=1)[1]
+            start = time.process_time()
+            job(cohort, folder / f"{name}{count}", workers=1)
+            seconds = time.process_time() - start
             row |= {f"{count} cases": 1000 * seconds / count} if count > 10 else {}
         rows.append(row)
     return Table(
         "Ten times the cases",
-        "Milliseconds a case on one warm thread, for small phantoms, with the report. The target "
+        "CPU milliseconds a case on one warm thread, for small phantoms, with the report. The target "
         "is that it stays flat.",
         rows,
     )

@@ -75,8 +75,8 @@ def many_cases(folder):
         rows.append(row)
     return Table(
         "Ten times the cases",
-        "CPU milliseconds a case on one warm thread, for small phantoms, with the report. The target "
-        "is that it stays flat.",
+        "CPU milliseconds a case on one warm thread, for small phantoms, with the report. The "
+        "target is that it stays flat.",
         rows,
     )
 

@@ -20,7 +20,7 @@ from asmfw.model.contents import ModelContents
 from asmfw.model.fitting import crop_round
 from asmfw.model.segmentation import Segmentation
 from asmfw.model.session import Session
-from asmfw.model.structures import result_of, surface_on, verdict_on
+from asmfw.model.structures import empty_mask, result_of, surface_on, verdict_on
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.values import Fit, Verdict
 
@@ -76,7 +76,7 @@ def with_contents(
 
 def label_map(structures: Sequence[Structure], masks: Mapping[str, Volume], scan: Grid) -> Volume:
     return painted(
-        {it.values[0]: masks.get(it.name, _empty(scan)) for it in with_own_value(structures)}
+        {it.values[0]: masks.get(it.name, empty_mask(scan)) for it in with_own_value(structures)}
     )
 
 
@@ -129,7 +129,11 @@ def scored(
         missed = own.patch and f"it is empty, but the model finds {own.patch.millilitres:.1f} ml"
         result = result_of(mask, scan.grid, scan, [missed] if missed else [])
         return replace(result, measures={**result.measures, "quality": 0.0}) if missed else result
-    seen, other, opinion = [scan, mask], own.patch or _empty(scan.grid), own.verdict or Verdict()
+    seen, other, opinion = (
+        [scan, mask],
+        own.patch or empty_mask(scan.grid),
+        own.verdict or Verdict(),
+    )
     if mirror:
         seen, other = [it.mirrored() for it in seen], other.mirrored()
         opinion = opinion.transformed(MIRROR)
@@ -137,7 +141,3 @@ def scored(
     shape: Any = partial(surface_on, member, mask, mirror)
     result = result_of(mask, scan.grid, crop_round(scan, mask.grid.corners), ())
     return replace(result, shape=shape).judged(verdict_on(fit, recipe, calibration, mirror))
-
-
-def _empty(scan: Grid) -> Volume:
-    return Volume(np.zeros((1, 1, 1), bool), scan.crop((slice(1),) * 3))

@@ -168,6 +168,10 @@ def surface_on(model: ModelContents | None, mask: Volume, mirror: bool) -> Shape
     return shape.mirrored() if mirror else shape
 
 
+def empty_mask(scan: Grid) -> Volume:
+    return Volume(np.zeros((1, 1, 1), bool), scan.crop((slice(1),) * 3))
+
+
 def _is_near(mask: Volume, point: Array) -> bool:
     """Within its bounding box, as the centre of a ring is."""
     return bool(mask.array.any() and mask.padded(2).grid.contains(point))
@@ -182,7 +186,7 @@ def without_overlaps(
         if (whole := fits[outer].patch) is not None:
             within = [own for name in outer.around if (own := fitted[name].patch)]
             fits[outer] = as_layer(fits[outer], lining(whole, within))
-    nothing = Volume(np.zeros((1, 1, 1), bool), scan.grid.crop((slice(1),) * 3))
+    nothing = empty_mask(scan.grid)
     labels = painted({it.values[0]: fits[it].patch or nothing for it in with_own_value(structures)})
     results = {}
     for structure, fit in fits.items():

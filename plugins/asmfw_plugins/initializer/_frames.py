@@ -3,9 +3,7 @@
 import numpy as np
 
 from asmfw import Array, FitState, LinearModel
-
-HALF_TURN = np.diag([-1.0, -1, 1, 1])
-"""About the patient's long axis."""
+from asmfw_plugins._prone import HALF_TURN
 
 
 def enlarged(model: LinearModel, centre: Array, magnification: float) -> FitState:

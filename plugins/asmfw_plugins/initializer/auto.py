@@ -32,7 +32,8 @@ from asmfw import (
     random_appearance,
     unit,
 )
-from asmfw_plugins.initializer._frames import HALF_TURN, enlarged, half_turned
+from asmfw_plugins._prone import HALF_TURN
+from asmfw_plugins.initializer._frames import enlarged, half_turned
 
 if TYPE_CHECKING:
     from asmfw_plugins.initializer._coarse_view import View

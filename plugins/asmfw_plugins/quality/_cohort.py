@@ -19,6 +19,7 @@ LENGTHS = slice(1, 4)
 VOLUME, HEIGHT, EDGE, FILL, MASS, STRANGEST, STRANGENESS = 0, *range(4, 10)
 """Where each lies among a mask's measures. They are logarithms, and the shares square roots."""
 UNBOUNDED = 1e30
+UNLIKE = "the structure and its surroundings look unlike the training cases"
 # Added to each one's spread: a few like cases understate how new ones will differ.
 _LEAST_SPREAD = np.array([0.12, 0.09, 0.08, 0.08, 0.04, 0.04, 0.04, 0.02, 0.13, 0.07])
 # Of each bound. A mass is worth more of them, as no other sign shows it.
@@ -156,7 +157,7 @@ def departures(
     if may_harm and _on_another_scale(state["greys"], boundary.grey_levels):
         yield "the scan's grey values are unlike the training scans'", None
     elif is_out[STRANGENESS]:
-        yield "the structure and its surroundings look unlike the training cases", None
+        yield UNLIKE, None
     elif is_out[STRANGEST] and not is_out[[EDGE, FILL, MASS]].any():
         reason = "there is tissue at its boundary that no training case had there, perhaps a lesion"
         yield reason, boundary.places[novelty.argmax()]

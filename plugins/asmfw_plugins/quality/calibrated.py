@@ -25,7 +25,6 @@ from asmfw import Array, Arrays, CalibrationFit, Fit, QualityEstimator, Verdict
 
 _UNUSUAL, _OUTLYING = 2.5, 4.0  # Of the outlier distance, in standard deviations.
 _IMPROVABLE = 1.5  # The predicted 1 - Dice, over the usual one.
-_UNLIKE = "the structure and its surroundings look unlike the training cases"
 
 
 class Calibrated(QualityEstimator):
@@ -159,12 +158,13 @@ def _predicted(state: Arrays, features: Arrays) -> Verdict:
 def _on_a_shape(state: Arrays, fit: Fit, features: Arrays) -> Verdict:
     """Landmarks also tell whether it is the right structure, and where it is least sure."""
     from asmfw_plugins.quality import _surroundings as greys
+    from asmfw_plugins.quality._cohort import UNLIKE
     from asmfw_plugins.quality._features import fit_features, with_likeness
     from asmfw_plugins.quality._prediction import predicted_dice, predicted_misses
 
     found = greys.Surroundings.of(fit)
     distance = greys.outlier_distance(state, found)
-    reasons = [_UNLIKE] * (distance > _OUTLYING or greys.boundary_likeness(state, found) < 0.4)
+    reasons = [UNLIKE] * (distance > _OUTLYING or greys.boundary_likeness(state, found) < 0.4)
     if "quality" not in state:
         return Verdict(reasons)
     features = {**features, **with_likeness(fit_features(fit, state.get("radii")), found, state)}

@@ -9,6 +9,7 @@ import torch
 from scipy import ndimage
 
 from asmfw import Array, Grid, Volume
+from asmfw_plugins._prone import HALF_TURN
 from asmfw_plugins.segmenter._cleaning import anatomical
 from asmfw_plugins.segmenter._kernels import likeliest_on
 from asmfw_plugins.segmenter._network import Network, has_bfloat16, softmax, unfold
@@ -20,7 +21,6 @@ from asmfw_plugins.segmenter._views import View, coarse_view, fine_view
 _FEW_CELLS = 100_000  # Up to here, a second look costs next to nothing.
 _SLAB_CELLS = 2_000_000  # Labelled at a time, which bounds the memory.
 _PUZZLED = 1.8  # Times the usual doubt.
-_HALF_TURN = np.diag([-1.0, -1, 1, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ def predict(plan: Plan, coarse: Network, fine: Network, channels: Sequence[Volum
     found = _as_it_lies(plan, coarse, fine, channels)
     if plan.any_way_round or doubt(found) < _PUZZLED:
         return found
-    turned = _as_it_lies(plan, coarse, fine, [it.transformed(_HALF_TURN) for it in channels])
+    turned = _as_it_lies(plan, coarse, fine, [it.transformed(HALF_TURN) for it in channels])
     is_better = (
         doubt(turned) < 0.7 * doubt(found) and turned.certainty.sum() > found.certainty.sum()
     )
@@ -106,7 +106,7 @@ def predict(plan: Plan, coarse: Network, fine: Network, channels: Sequence[Volum
 
 def _turned_back(found: Found) -> Found:
     earlier = tuple(map(_turned_back, found.earlier))
-    return replace(found, grid=found.grid.transformed(_HALF_TURN), earlier=earlier)
+    return replace(found, grid=found.grid.transformed(HALF_TURN), earlier=earlier)
 
 
 def predict_from(plan: Plan, fine: Network, channels: Sequence[Volume], classes: Volume) -> Found:

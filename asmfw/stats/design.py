@@ -49,9 +49,9 @@ class Design:
             for name, cells in columns.items()
             if not all(cells)
         }
-        rows = np.flatnonzero([all(it) for it in zip(*columns.values(), strict=True)])
+        rows = [row for row, it in enumerate(zip(*columns.values(), strict=True)) if all(it)]
         try:
-            if not len(rows):
+            if not rows:
                 raise InputError("no case has a value in every column. Fill some in.")
             ids = [cases[row].id for row in rows]
             terms = tuple(
@@ -59,7 +59,8 @@ class Design:
                 for name, cells in columns.items()
             )
             tested = terms[: len({read_column(cases, it)[0] for it in by})]
-            design = cls(terms, tested, rows, subjects_of([cases[row] for row in rows]), missing)
+            subjects = subjects_of([cases[row] for row in rows])
+            design = cls(terms, tested, np.array(rows), subjects, missing)
             design._check(ids)
         except InputError as error:
             counts = ", ".join(f"{len(ids)} without '{name}'" for name, ids in missing.items())

@@ -7,11 +7,14 @@ narrow. The fine network is also told where each cell lies in the anatomy.
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.backends import mkldnn
 
 from asmfw import Array, Arrays
 from asmfw_plugins.segmenter._plan import Level, Plan
 
 _GROWTH = (1, 2, 3, 4)
+# Unless it is told to, PyTorch does not give oneDNN a lone volume this small: 3 times slower.
+_FEW_ROWS = 20_480
 
 
 def strides_of(plan: Plan, level: Level) -> list[Array]:
@@ -65,8 +68,15 @@ class _Convolution(nn.Module):
 
     def forward(self, cells: Tensor) -> Tensor:
         batch = cells.flatten(0, 1) if self.is_planar else cells
-        result = self.normalise(self.convolve(batch.movedim(-1, 1))).relu_().movedim(1, -1)
+        result = self.normalise(self._convolved(batch.movedim(-1, 1))).relu_().movedim(1, -1)
         return result.reshape(*cells.shape[:4], -1)
+
+    def _convolved(self, batch: Tensor) -> Tensor:
+        is_small = batch.ndim == 5 and len(batch) == 1 and batch.shape[:4].numel() <= _FEW_ROWS
+        if is_small and batch.is_cpu and batch.dtype == torch.float32 and mkldnn.is_available():
+            convolved: Tensor = self.convolve(batch.to_mkldnn()).to_dense()
+            return convolved.contiguous(memory_format=torch.channels_last_3d)
+        return self.convolve(batch)
 
 
 class Network(nn.Module):

@@ -12,9 +12,9 @@ import numpy as np
 from asmfw import Prediction, Segmenter
 from asmfw_plugins.segmenter._descent import Descent, steps_in
 from asmfw_plugins.segmenter._learning import _sources
+from asmfw_plugins.segmenter._looking import look
 from asmfw_plugins.segmenter._network import Network
 from asmfw_plugins.segmenter._plan import _COARSER, Level, Plan, make_plan
-from asmfw_plugins.segmenter._prediction import look
 from asmfw_plugins.segmenter._survey import survey
 from asmfw_plugins.segmenter._views import coarse_view
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from asmfw import Array, Volume
+from asmfw_plugins.segmenter._found import Found
 from asmfw_plugins.segmenter._plan import Plan
-from asmfw_plugins.segmenter._prediction import Found
 from asmfw_plugins.segmenter._survey import is_ct
 
 _APART = 0.25  # Of the structure.

@@ -10,10 +10,12 @@ import torch
 
 from asmfw import IGNORED, Array, Arrays, TrainingScan, TrainingSet, Volume, about
 from asmfw_plugins.segmenter._descent import Descent, steps_in
+from asmfw_plugins.segmenter._found import Found
+from asmfw_plugins.segmenter._looking import look
 from asmfw_plugins.segmenter._network import Network
 from asmfw_plugins.segmenter._patches import Source
 from asmfw_plugins.segmenter._plan import Level, Plan
-from asmfw_plugins.segmenter._prediction import Found, look, predict
+from asmfw_plugins.segmenter._prediction import predict
 from asmfw_plugins.segmenter._survey import Survey, interpolated
 from asmfw_plugins.segmenter._views import coarse_view, fine_view, in_memory_order
 

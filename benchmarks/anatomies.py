@@ -3,6 +3,7 @@
 import csv
 import os
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from asmfw.model.model import CompositeModel
 from asmfw.report.charts import Chart, colour
 from asmfw.report.page import _environment
 from asmfw.training.scans import WholeScan
-from benchmarks.harness import FIGURES, asmfw_command, timed
+from asmfw_plugins.segmenter.aligned_unet import AlignedUNet
+from benchmarks.harness import FIGURES, Table, asmfw_command
 from benchmarks.held_out import each
 from benchmarks.unet import PlainUNet
 
@@ -64,18 +66,34 @@ def anatomy(train, test, structures, *options):
         )
 
 
-def plain_unet(train, structures, minutes):
+def trained(segmenter, train, structures):
+    """A model of the segmenter alone, on one thread: no shape models and no quality estimate."""
     structures = find_structures(train, structures, asmfw.serial_map)
-    segmenter, scans = PlainUNet(minutes=minutes), [WholeScan(it, structures) for it in train]
+    scans = [WholeScan(it, structures) for it in train]
+    torch.set_num_threads(1)
     state = segmenter.fit(asmfw.TrainingSet(scans, len(structures)))
     recipe = asmfw.Recipe(asmfw.load_recipe("anatomy").correspondence, (), (), segmenter=segmenter)
     return CompositeModel(CompositeContents(structures, {}, recipe, state))
 
 
-def unet(train, test, structures, minutes):
-    torch.set_num_threads(os.cpu_count())
-    model, seconds = timed(plain_unet, train, structures, minutes)
-    return Outcome(_scores(model, test), seconds / 60)
+def networks(segmenter, train, test, structures):
+    start = time.process_time()
+    model = trained(segmenter, train, structures)
+    minutes = (time.process_time() - start) / 60
+    return Outcome(_scores(model, test), minutes)
+
+
+def beside_unet(name, task, efforts):
+    curves = {
+        method: [networks(kind(minutes=it), *task) for it in efforts]
+        for method, kind in (("anatomy", AlignedUNet), ("plain U-Net", PlainUNet))
+    }
+    return Table(
+        "Beside a plain U-Net",
+        "CPU minutes on one thread, of the networks alone. The target is the U-Net's best Dice in "
+        f"a quarter of its time.\n\n{plot(name, curves)}",
+        [it.line(method) for method, own in curves.items() for it in own],
+    )
 
 
 def _scores(model, test):
@@ -90,7 +108,7 @@ def _scores(model, test):
 
 def plot(name, curves):
     """Write Dice against CPU time, and return the Markdown that shows it."""
-    chart = Chart(name, "Training, minutes on two cores", "Mean Dice")
+    chart = Chart(name, "Training the networks, CPU minutes", "Mean Dice")
     for n, (method, outcomes) in enumerate(curves.items()):
         points = [it.minutes for it in outcomes], [it.dice() for it in outcomes]
         chart.line(*points, colour(n))

@@ -6,7 +6,7 @@ import numpy as np
 
 import asmfw
 from asmfw.evaluation.splits import make_splits
-from benchmarks.anatomies import Outcome, anatomy, unet
+from benchmarks.anatomies import Outcome, anatomy, beside_unet
 from benchmarks.harness import Table, data
 
 STRUCTURES = (
@@ -26,11 +26,6 @@ def run():
     splits = make_splits(asmfw.Cohort.open(data("abdomen-ct/all.csv")))
     splits = splits[: int(os.environ.get("ASMFW_FOLDS", 5))]
     found = pooled([anatomy(it.train, it.test, STRUCTURES) for it in splits])
-    lines = [found.line("anatomy", "0.80 in 15 min")]
-    if os.environ.get("ASMFW_UNET") != "no":
-        lines.append(
-            pooled([unet(it.train, it.test, STRUCTURES, 15) for it in splits]).line("plain U-Net")
-        )
     tested = ", ".join(case.id for it in splits for case in it.test)
     yield Table(
         "Accuracy",
@@ -38,8 +33,6 @@ def run():
         f"on {tested}. The method was developed on another split of the same 20 scans. A "
         "structure that a patient lacks counts, as 0, only if it is found. The target for the "
         "kidneys, the liver and the spleen is 0.945 each.",
-        [
-            {"": key} | {it["Training"]: it.get(key, "") for it in lines}
-            for key in list(lines[0])[1:]
-        ],
+        [{"": key, "anatomy": it} for key, it in found.line("", "0.80 in 15 min").items()][1:],
     )
+    yield beside_unet("abdomen", (splits[0].train, splits[0].test, STRUCTURES), (4, 11.5))

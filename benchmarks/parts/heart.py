@@ -4,7 +4,7 @@ import numpy as np
 
 import asmfw
 from asmfw.evaluation.summary import grouped
-from benchmarks.anatomies import anatomy, plot, unet
+from benchmarks.anatomies import anatomy, beside_unet
 from benchmarks.harness import Table, data
 
 STRUCTURES = "rv=1,myocardium=2,lv=3"
@@ -29,14 +29,14 @@ def ejection_fraction_error(outcome):
 
 def run():
     test, unlabelled = cohort("test"), ("--unlabelled", data("heart-mr/train.csv"))
-    rows, outcomes = [], []
+    rows = []
     for name, labelled, options, target in (
         ("7 patients", "seven", (), "0.885 in 5 min"),
         ("7, and 13 unlabelled", "seven", unlabelled, "0.90 in 10 min"),
         ("3, and 17 unlabelled", "three", unlabelled, "0.875 in 10 min"),
         ("20 patients", "train", (), "0.91 in 10 min"),
     ):
-        outcomes.append(found := anatomy(cohort(labelled), test, STRUCTURES, *options))
+        found = anatomy(cohort(labelled), test, STRUCTURES, *options)
         error = {"Ejection fraction error": ejection_fraction_error(found)}
         rows.append(found.line(name, target) | error)
         print(rows[-1], flush=True)
@@ -47,14 +47,4 @@ def run():
         "counts. From 7 patients, the left ventricle's ejection fraction is to be within 4 points.",
         rows,
     )
-    curves = {
-        "anatomy": [anatomy(cohort("seven"), test, STRUCTURES, "--minutes", 0.4), outcomes[0]],
-        "plain U-Net": [unet(cohort("seven"), test, STRUCTURES, it) for it in (1, 4)],
-    }
-    yield Table(
-        "Beside a plain U-Net",
-        "From the 7 patients. anatomy's minutes are the whole command's, with its shape models. "
-        f"The target is the U-Net's best Dice in a quarter of its time.\n\n"
-        f"{plot('heart', curves)}",
-        [it.line(name) for name, own in curves.items() for it in own],
-    )
+    yield beside_unet("heart", (cohort("seven"), test, STRUCTURES), (0.6, 2.5))

@@ -1,9 +1,8 @@
 """A cohort under review."""
 
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -14,9 +13,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from asmfw.batch.job import Row, blank_row
-from asmfw.batch.reviewed import ACCEPTED, Reviewed
-from asmfw.batch.summaries import Destination, Summaries
+from asmfw.batch.job import Row
+from asmfw.batch.reviewed import ACCEPTED
 from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about, suggestion
 from asmfw.io.locks import locked
@@ -24,20 +22,19 @@ from asmfw.io.ownership import read_record, write_record
 from asmfw.io.sources import PathLike
 from asmfw.limits import check_limit
 from asmfw.model.model import Model
-from asmfw.parallel.failures import reason_for
 from asmfw.parallel.run import Observer, Run, run_once
 from asmfw.plugin.recipe_file import RecipeSource
 from asmfw.review import suggestions
-from asmfw.review.accepted import accepted_case, write_accepted
+from asmfw.review.accepted import accepted_case
 from asmfw.review.editor import Editor
-from asmfw.review.first_masks import is_given, take_label
-from asmfw.review.keeping import KeptCase, pending_row
+from asmfw.review.keeping import KeptCase
 from asmfw.review.learning import Learner
+from asmfw.review.renewing import Renewer
 from asmfw.review.sources import find_sources
-from asmfw.review.worklist import DECISIONS, UNDECIDED, Worklist, decided
+from asmfw.review.worklist import DECISIONS, UNDECIDED, decided
+from asmfw.review.writing import Writer
 
 _OPEN_CASES = 3
-_PAUSE_SECONDS = 0.5  # Before files are written, so that a run of edits is not held up.
 _CANDIDATES = 200
 _MAX_NOTE = 2000
 
@@ -83,54 +80,35 @@ class Review:
         self.folder = Path(sources.folder.url)
         self.structures = sources.formats.structures
         """Empty if there is one, which has no name."""
-        self.version = 0
-        """Rises whenever the worklist may have changed."""
-        self.problem = ""
-        """Why the files could not be brought up to date, if the latest try failed."""
-        self._place = Destination(sources.folder, sources.formats)
         self._learner = Learner(sources.folder, sources.formats, sources.model)
         self._has_new_model = model is not None
         self._editors = WeakValueDictionary[str, Editor]()
         self._recent = deque[Editor](maxlen=_OPEN_CASES)
-        self._unwritten: dict[str, Editor] = {}
-        self._unlisted: dict[str, None] = {}
-        self._saving, self._due, self._closed = (
-            threading.Lock(),
-            threading.Event(),
-            threading.Event(),
-        )
         self._descriptions = read_record(sources.folder, "descriptions")
         with ExitStack() as stack:
             stack.enter_context(locked(sources.folder))
-            summaries = Summaries(self._place)
-            sources.record()
-            self._list, reviewed = Worklist(summaries.rows), Reviewed.every(sources.folder)
-            new = [id for id in sources.listed if id not in self._list.by_id]
-            self._kept = {
-                id: KeptCase(
-                    *self._place[:2], sources.cases.get(id, Case(id)), reviewed.get(id, Reviewed())
-                )
-                for id in (*self._list.by_id, *new)
-            }
-            self._failures = {
-                id: blank_row(id, "failed", own[0]["reason"])
-                for id, own in self._list.by_id.items()
-                if own[0]["status"] == "failed"
-            }
-            if new:
-                lines = [line for id in new for line in self._lines(id)]
-                summaries.amend(lines, {id: sources.cases[id] for id in new})
-                self._list.sort()
+            self._writer = Writer(sources, self._learner.measuring_model)
+            self._renewer = Renewer(self._writer, self._learner, self._editors)
+            self._kept, self._list = self._writer.kept, self._writer.worklist
             self._resume()
+            self._writer.start()
             self._stack = stack.pop_all()
-        self._writer = threading.Thread(target=self._write_when_due, daemon=True)
-        self._writer.start()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def version(self) -> int:
+        """Rises whenever the worklist may have changed."""
+        return self._writer.version
+
+    @property
+    def problem(self) -> str:
+        """Why the files could not be brought up to date, if the latest try failed."""
+        return self._writer.problem
 
     @property
     def model(self) -> Model | None:
@@ -169,7 +147,7 @@ class Review:
                     checked = pool.submit(kept.require_its_scan)
                     editor = Editor(kept.case.read_image(), None, self.structures)
                     checked.result()
-                self._start(id)
+                self._renewer.start(id)
                 editor.lock, editor.keep = kept.lock, partial(self._keep, id)
                 editor.revision = time.time_ns() // 1000  # Above any that an earlier editor had.
                 self._editors[id] = editor
@@ -179,7 +157,7 @@ class Review:
                     del self._editors[id]
                     raise
                 if not kept.reviewed.is_listed:
-                    self._changed(id, editor)
+                    self._writer.changed(id, editor)
         if editor not in list(self._recent):
             self._recent.append(editor)
         return editor
@@ -202,8 +180,8 @@ class Review:
                 raise InputError(f"case {id}: it has no mask to accept. Draw one first.")
             decisions = {**kept.reviewed.decisions, **dict.fromkeys(names, decision)}
             kept.change(decisions={name: it for name, it in decisions.items() if it != UNDECIDED})
-            self._changed(id, editor)
-            self._write(id)
+            self._writer.changed(id, editor)
+            self._writer.write(id)
 
     def note(self, id: str, text: str, structure: str | None = None) -> None:
         """Keep a note on a case, or on one of its structures."""
@@ -213,7 +191,7 @@ class Review:
             kept.change(
                 notes={**kept.reviewed.notes, **dict.fromkeys(self._names(structure), line)}
             )
-            self._changed(id)
+            self._writer.changed(id)
 
     def prepare(self, *, workers: Any = None, progress: Observer | None = None) -> None:
         """Give every case its first mask, from its label or the model, and find what to suggest.
@@ -222,10 +200,9 @@ class Review:
         """
 
         def work(run: Run) -> None:
-            ids = [id for id, it in self._kept.items() if self._is_blank(it)]
-            run.map("making the first masks")(self._start, ids)
+            self._renewer.start_all(run)
             if self._has_new_model:
-                self._renew_all(run)
+                self._renewer.renew_all(run)
             self._finish(run)
 
         run_once(work, _threads(workers), progress)
@@ -249,7 +226,7 @@ class Review:
         model = self._learner.learn(self._accepted(), recipe, minutes, settings, workers, progress)
 
         def work(run: Run) -> None:
-            self._renew_all(run)
+            self._renewer.renew_all(run)
             self._finish(run)
 
         run_once(work, _threads(workers), progress)
@@ -275,42 +252,16 @@ class Review:
 
     def save(self) -> None:
         """Bring the masks, results.csv and accepted.csv up to date now."""
-        with self._saving:
-            for id in list(self._unwritten):
-                self._write(id)
-            states = {id: self._kept[id].reviewed for id in list(self._unlisted)}
-            if not states:
-                return
-            lines = []
-            for id in states:
-                with self._kept[id].lock:
-                    del self._unlisted[id]
-                    lines += self._lines(id)
-            try:
-                Summaries(self._place).amend(lines, {})
-                self.version += 1
-                write_accepted(self._place.folder, self._kept.values())
-            except BaseException:
-                self._unlisted |= dict.fromkeys(states)
-                raise
-            for id, state in states.items():
-                with (kept := self._kept[id]).lock:
-                    if kept.reviewed is state and id not in self._unwritten:
-                        kept.change(is_listed=True)
+        self._writer.save()
 
     def close(self) -> None:
         """Write all that is due, and report.html. The folder is then free for other commands."""
-        if self._closed.is_set():
-            return
-        self._closed.set()
-        self._due.set()
-        self._writer.join()
-        with self._stack:
-            self.save()
-            Summaries(self._place).catch_up()
+        if not self._writer.closed.is_set():
+            with self._stack:
+                self._writer.close()
 
     def _of(self, id: str) -> KeptCase:
-        if self._closed.is_set():
+        if self._writer.closed.is_set():
             raise InputError("this review has been closed.")
         if id not in self._kept:
             raise InputError(f"there is no case '{id}' in this review.")
@@ -322,101 +273,18 @@ class Review:
             raise InputError(f"there is no structure '{structure}'. {suggestion(structure, names)}")
         return names if structure is None else [structure]
 
-    def _lines(self, id: str) -> list[Row]:
-        lines = self._kept[id].lines(self._failures.get(id) or pending_row(id))
-        self._list.put(id, lines)
-        return lines
-
     def _resume(self) -> None:
         """Finish what a review that was killed had not written."""
         for id, kept in self._kept.items():
             if not kept.reviewed.is_listed:
-                self._changed(id)
+                self._writer.changed(id)
                 with suppress(InputError):  # It is told when the case is opened.
                     self.case(id)
-                self._write(id)
-        self._try_to_save()
+                self._writer.write(id)
 
     def _keep(self, id: str, *step: Any) -> None:
         self._of(id).keep(*step)
-        self._changed(id, self._editors[id])
-
-    def _changed(self, id: str, editor: Editor | None = None) -> None:
-        if editor is not None:
-            self._unwritten[id] = editor
-        self._unlisted[id] = None
-        self.version += 1
-        self._due.set()
-
-    def _write(self, id: str) -> None:
-        with self._kept[id].lock, about(f"case {id}"):
-            if editor := self._unwritten.get(id):
-                self._kept[id].write(editor, self._learner.measuring_model())
-                self._unwritten.pop(id)
-
-    def _try_to_save(self) -> None:
-        """The edits themselves are safe, so a file that cannot be written now stops no work."""
-        try:
-            self.save()
-            self.problem = ""
-        except Exception as error:
-            self.problem = reason_for(error)
-
-    def _write_when_due(self) -> None:
-        while self._due.wait(5 * _PAUSE_SECONDS if self.problem else None) or self.problem:
-            for _ in range(5):
-                self._due.clear()
-                if self._closed.wait(_PAUSE_SECONDS):
-                    return
-                if not self._due.is_set():
-                    break
-            self._try_to_save()
-
-    def _is_blank(self, kept: KeptCase) -> bool:
-        """Whether it has nothing yet, and a label or a model could give it a mask."""
-        if kept.case.label is None and not self._learner.has_model:
-            return False
-        is_used = kept.reviewed.is_held or (self.folder / kept.mask_name).exists()
-        return not (is_used or kept.slot.load()[0].key or kept.case.image is None)
-
-    def _start(self, id: str) -> None:
-        """Under the lock, as a person may open the case while `prepare` is at it."""
-        with (kept := self._kept[id]).lock:
-            if self._is_blank(kept):
-                self._renew(id, None if kept.case.label is None else partial(take_label, kept))
-
-    def _renew_all(self, run: Run) -> None:
-        typed = Summaries(self._place).accepted({"decision", "review_note"})
-        ids = [
-            id
-            for id, it in self._kept.items()
-            if not (it.reviewed.is_held or id in typed or it.case.image is None or is_given(it))
-        ]
-        run.map("renewing the undecided cases")(self._renew, ids)
-
-    def _renew(self, id: str, make: Callable[[], Callable[[], Row] | None] | None = None) -> None:
-        """The slow part holds no lock. What a person did meanwhile wins."""
-        kept = self._kept[id]
-        try:
-            commit = make() if make else self._learner.segment(kept)
-            with kept.lock:
-                if commit is None or kept.reviewed.is_held or self._closed.is_set():
-                    return
-                self._write(id)
-                row = commit()
-                if row["status"] == "failed":
-                    raise InputError(row["message"])
-                self._failures.pop(id, None)
-                if kept.reviewed.steps or kept.reviewed.digest:
-                    kept.forget_steps()
-                if editor := self._editors.get(id):
-                    kept.restore(editor)
-        except Exception as error:
-            reason = reason_for(error).removeprefix(f"case {id}: ")
-            self._failures[id] = blank_row(id, "failed", reason)
-        with kept.lock:
-            self._lines(id)
-            self._changed(id)
+        self._writer.changed(id, self._editors[id])
 
     def _accepted(self) -> list[Case]:
         """With their labels in memory, as an edit may replace a file during the training."""
@@ -434,8 +302,8 @@ class Review:
         ids = [id for it in rows for id in _distinct(it)[:_CANDIDATES]]
         due = [id for id in dict.fromkeys(ids) if id not in self._descriptions]
         run.map("looking for scans to suggest")(self._describe, due)
-        write_record(self._place.folder, "descriptions", self._descriptions)
-        self.version += 1
+        write_record(self._writer.place.folder, "descriptions", self._descriptions)
+        self._writer.version += 1
 
     def _describe(self, id: str) -> None:
         case = self._kept[id].case

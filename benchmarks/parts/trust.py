@@ -7,10 +7,11 @@ import asmfw
 from asmfw.evaluation.splits import make_splits
 from asmfw_plugins.quality.calibrated import Calibrated
 from benchmarks import clinic, trusting
-from benchmarks.anatomies import plain_unet
+from benchmarks.anatomies import trained
 from benchmarks.auditing import audited
 from benchmarks.harness import Table, data
 from benchmarks.parts import abdomen, heart
+from benchmarks.unet import PlainUNet
 
 ALTERED, SCORED = 7, 20  # Scans.
 ABDOMEN_MINUTES, UNET_MINUTES = 4, 2.5
@@ -81,7 +82,7 @@ def measured(task):
     rows += trusting.segmented(model, seen, few, list(clinic.ALTERATIONS))
     rows += trusting.scored(model, some, trusting.damaging(model), "damaged")
     if task == "heart":
-        unet = plain_unet(train, heart.STRUCTURES, UNET_MINUTES)
+        unet = trained(PlainUNet(minutes=UNET_MINUTES), train, heart.STRUCTURES)
         rows += trusting.scored(model, some, lambda case, *_: unet.segment_case(case).mask, "U-Net")
     return {"rows": rows, "audit": audited(model, train), "cost": cost(model, few)}
 

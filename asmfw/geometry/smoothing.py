@@ -1,12 +1,13 @@
 """Gaussian blurring and thinning in one pass an axis, as products with banded matrices."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from asmfw.arrays import Array
 from asmfw.geometry.grid import Grid
 from asmfw.geometry.volume import Volume
 
-_BLOCK = 32  # Output planes a product: keeps the work linear in the length of the axis.
+_BLOCK = 16  # Output planes a product: keeps the work linear in the length of the axis.
 
 
 def smooth(volume: Volume, sigma: Array, spacing: float) -> Volume:
@@ -29,13 +30,15 @@ def smooth(volume: Volume, sigma: Array, spacing: float) -> Volume:
 
 def _weights(centres: Array, size: int, sigma: float) -> Array:
     """Rows (centres, size) that blur, then interpolate linearly at the centres."""
-    distance = np.abs(np.arange(size)[:, None] - np.arange(size))
-    blur = np.exp(-0.5 * (distance / max(sigma, 1e-3)) ** 2) * (distance <= 3 * sigma + 0.5)
-    blur /= blur.sum(axis=1, keepdims=True)
+    distance = np.abs(np.arange(1 - size, size))
+    bell = np.exp(-0.5 * (distance / max(sigma, 1e-3)) ** 2) * (distance <= 3 * sigma + 0.5)
+    blur = sliding_window_view(bell.astype(np.float32), size)[::-1]
     below = np.clip(np.floor(centres).astype(int), 0, size - 1)
-    fraction = (centres - below)[:, None]
-    above = np.minimum(below + 1, size - 1)
-    return ((1 - fraction) * blur[below] + fraction * blur[above]).astype(np.float32)
+    fraction = (centres - below).astype(np.float32)[:, None]
+    lower, upper = blur[below], blur[np.minimum(below + 1, size - 1)]
+    lower *= (1 - fraction) / lower.sum(axis=1, keepdims=True)
+    upper *= fraction / upper.sum(axis=1, keepdims=True)
+    return lower + upper
 
 
 def _apply(weights: Array, voxels: Array, axis: int) -> Array:

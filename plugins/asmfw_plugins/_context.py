@@ -37,14 +37,16 @@ class Greys:
 
     def wide(self, values: Array) -> Array:
         """About -1 to 1 for the surroundings. Air and bone are drawn in."""
-        x = values - self.interior
-        x *= 2 / self.contrast
-        return x / (1 + np.float32(0.3) * np.abs(x))
+        return self._squashed(values, self.contrast / 2, np.float32(0.3))
 
     def narrow(self, values: Array) -> Array:
         """Spreads out the greys that are like the interior's."""
-        x = values - self.interior
-        return 2 * x / (4 * self.texture + np.abs(x))
+        return self._squashed(values, 2 * self.texture, np.float32(0.5))
+
+    def _squashed(self, values: Array, scale: np.float32, bend: np.float32) -> Array:
+        from asmfw_plugins._context_kernel import squashed
+
+        return squashed(values.ravel(), self.interior, scale, bend).reshape(values.shape)
 
 
 def _quantile(values: Array, share: float) -> np.float32:

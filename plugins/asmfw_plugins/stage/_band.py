@@ -62,12 +62,11 @@ class Band:
 
     def features(self, voxels: Array) -> Array:
         scene, shape = self.scene, self.shape
-        points, landmark = self.points(voxels), self._nearest.ravel()[voxels]
-        frames = self._frames[landmark]
+        points, landmark = self.points(voxels), self._nearest.take(voxels)
+        frames = self._frames.take(landmark, axis=0)
         fine = sample_frames(scene.image, points, frames, _FINE)
-        height = (
-            np.einsum("nx,nx->n", points - shape.points[landmark], frames[:, 0]) / scene.step**2
-        )
+        offsets = points - shape.points.take(landmark, axis=0)
+        height = np.einsum("nx,nx->n", offsets, frames[:, 0]) / scene.step**2
         side = np.where(self._inside.ravel()[voxels], -1, 1)
         distance = side * np.sqrt(np.abs(self._squared.ravel()[voxels])) / scene.step
         columns = [
@@ -75,7 +74,7 @@ class Band:
             self._greys.narrow(fine[:, : len(_CENTRAL)]),
             sample_frames(self._blurred, points, frames, _COARSE),
             np.stack([np.tanh(height), height / 3, distance / 3], axis=1, dtype=np.float32),
-            self._by_landmark[landmark],
+            self._by_landmark.take(landmark, axis=0),
         ]
         if scene.probability is not None:
             columns.append(4 * sample_frames(scene.probability, points, frames, _EARLIER) - 2)

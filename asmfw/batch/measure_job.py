@@ -111,7 +111,7 @@ def _as_a_vessel(found: Measured, masks: Mapping[str, Volume]) -> Measured:
         status="review" if vessel.notes else "ok",
         message=f"{'; '.join(notes)}." if notes else "",
         measures=found.measures | measures,
-        profile=Profile.of(vessel),
+        profile=Profile.of(vessel, own if within else None),
     )
 
 

@@ -9,8 +9,10 @@ from asmfw.arrays import Array
 from asmfw.geometry.tubes import curves
 from asmfw.geometry.tubes.matching import Match, match_axes
 from asmfw.geometry.tubes.vessel import Vessel
+from asmfw.geometry.volume import Volume
 
 _STRETCH = 0.04  # How much a vessel lengthens between visits, as a share.
+_MOST_VOXELS = 50_000
 _WHOLE = 0.95  # Of its length. With less, the extents of two masks cannot be compared.
 
 
@@ -25,10 +27,15 @@ class Profile:
     radii: Array
     """Of the circles of equal area."""
     curvatures: Array
+    amounts: Array
+    """(2, sections): in proportion to the structure's volume and surface at each."""
 
     @classmethod
-    def of(cls, it: Vessel) -> "Profile":
-        return cls(it.centres, it.along, it.diameters.diameters, it.area_radii, it.curvatures)
+    def of(cls, it: Vessel, lining: Volume | None = None) -> "Profile":
+        """A `lining`, such as thrombus, fills only a part of the vessel's sections."""
+        radii = it.area_radii
+        amounts = np.array([radii**2, radii]) if lining is None else _amounts(lining, it.centres)
+        return cls(it.centres, it.along, it.diameters.diameters, radii, it.curvatures, amounts)
 
     @property
     def length(self) -> float:
@@ -58,15 +65,28 @@ class Profile:
             "max_diameter_mm": np.interp(places, self.along, self.diameters).max(),
             "max_area_diameter_mm": 2 * radii.max(),
         }
-        for name, power in (("volume_ml", 2), ("surface_area_mm2", 1)):
-            share = np.trapezoid(radii**power, places) / np.trapezoid(self.radii**power, self.along)
-            own[name] = measures[name] * share
+        for name, amount in zip(("volume_ml", "surface_area_mm2"), self.amounts, strict=True):
+            part = np.trapezoid(np.interp(places, self.along, amount), places)
+            own[name] = measures[name] * part / np.trapezoid(amount, self.along)
         is_whole = high - low > _WHOLE * self.length
         return {
             name: float(own.get(name, value))
             for name, value in measures.items()
             if is_whole or not name.startswith("principal_length")
         }
+
+
+def _amounts(mask: Volume, centres: Array) -> Array:
+    """(2, centres): how many of its voxels, and of those on its surface, are nearest to each."""
+    from scipy.ndimage import binary_erosion
+    from scipy.spatial import cKDTree
+
+    tree, counts = cKDTree(centres), []
+    for voxels in (mask.array, mask.array & ~binary_erosion(mask.array)):
+        indices = np.argwhere(voxels)
+        points = mask.grid.to_world(indices[:: len(indices) // _MOST_VOXELS + 1])
+        counts.append(np.bincount(tree.query(points)[1], minlength=len(centres)))
+    return np.array(counts)
 
 
 @dataclass(frozen=True, eq=False)

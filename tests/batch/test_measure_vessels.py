@@ -33,6 +33,18 @@ def test_visits_are_compared_over_what_both_cover(form):
     assert (row["message"], abs(row["length_mm_change_percent"]) < 1.5) == ("", True)
 
 
+def test_thrombus_does_not_grow_because_less_is_scanned():
+    cases = []
+    for id, kept in (("1", slice(None)), ("2", slice(80, 500))):
+        axis = course("tilted")[kept]
+        outer = pipe(axis, sac(8)[kept], 1.5)
+        labels = 2 * np.uint8(outer.array) - pipe_on(outer.grid, axis, 8).array
+        cases.append(visit(id, asmfw.Volume(labels, outer.grid), f"202{id}-01-01"))
+    _, row = asmfw.measure_cohort(cases, structures="lumen=1,thrombus=2", vessel=True).changes
+    assert row["volume_ml_change_percent"] == pytest.approx(0, abs=3)
+    assert row["surface_area_mm2_change_percent"] == pytest.approx(0, abs=5)
+
+
 def test_a_plain_pipe_cannot_be_aligned():
     masks = [pipe(course("tilted", length), 6, 1.5) for length in (200, 120)]
     cases = [visit(id, it, f"202{id}-01-01") for id, it in zip("12", masks, strict=True)]

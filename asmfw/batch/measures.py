@@ -21,7 +21,7 @@ from asmfw.errors import InputError, suggestion
 from asmfw.io.ownership import writing
 from asmfw.io.sources import PathLike
 from asmfw.measure.profiles import Profile, Visits
-from asmfw.measure.visits import Visit, changes, series_of
+from asmfw.measure.visits import Visit, changes, ejection_fraction, series_of
 from asmfw.parallel.executor import KILLED
 from asmfw.parallel.run import Observer, run_once
 
@@ -143,7 +143,7 @@ def measure_cohort(
         found = _by_structure(cases, each, wanted)
         if named:
             run_once(partial(named.add_to, found, cases, wanted), workers, progress)
-        changed, aligned = _change_rows(cases, series, found)
+        changed, aligned = _change_rows(cases, series, found, vessel)
         sections = {id: vessel_files.rows_of(it) for id, it in _profiles(found).items()}
         tables = Measurements(_measure_rows(cases, found), changed, sections)
         if named:
@@ -194,7 +194,8 @@ def _by_structure(
     if wanted is not None:
         return found
     # Each label has told of its own structures. An empty or unreadable one has told of none.
-    names = {it.structure: None for own in each for it in own if it.measures or own[1:]}
+    told = (it for own in each for it in own if it.measures or it.structure != "structure")
+    names = {it.structure: None for it in told}
     ordered = sorted(names, key=lambda it: int(it) if it.isdecimal() else float("inf"))
     for id, own in found.items():
         blank = Measured("", "absent", "the label does not have it.")
@@ -214,7 +215,7 @@ def _measure_rows(cases: Cohort, found: _Found) -> list[Row]:
 
 
 def _change_rows(
-    cases: Cohort, series: Sequence[Sequence[Visit]], found: _Found
+    cases: Cohort, series: Sequence[Sequence[Visit]], found: _Found, vessel: bool
 ) -> tuple[list[Row], _Aligned]:
     """A structure is followed from the first visit at which it was measured."""
     by_id, lines = {case.id: case for case in cases}, []
@@ -222,6 +223,7 @@ def _change_rows(
     for visits in series:
         for name in found[visits[0].id]:
             measured = [(it, found[it.id][name]) for it in visits if found[it.id][name].measures]
+            volumes = {visit: it.measures["volume_ml"] for visit, it in measured}
             for later, after in measured[1:]:
                 first, before = measured[0]
                 pair, growth, message = (before.measures, after.measures), {}, ""
@@ -230,9 +232,10 @@ def _change_rows(
                     aligned.setdefault((first.id, name), {})[later.id] = both
                     pair, message = both.measures(*pair), both.message
                     growth = both.growth(later.years_since(first))
-                elif "failed" in (before.status, after.status):
+                elif vessel:
                     message = "one of the two is no tube, so the whole masks are compared."
-                own = changes(first, pair[0], later, pair[1]) | growth
+                own = ejection_fraction(later, volumes)
+                own |= changes(first, pair[0], later, pair[1]) | growth
                 row = {"id": later.id, "structure": name, "first_id": first.id}
                 lines.append((row | _rounded(own), message, by_id[later.id]))
     columns = {name: None for row, _, _ in lines for name in row}

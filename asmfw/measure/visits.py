@@ -62,9 +62,16 @@ def changes(
             found[f"{name}_change_percent"] = 100 * change / abs(before[name])
         if years:
             found[f"{name}_change_per_year"] = change / years
-    if (first.name.casefold(), later.name.casefold()) == _PHASES and before.get("volume_ml"):
-        return {"ejection_fraction_percent": -found["volume_ml_change_percent"]} | found
     return found
+
+
+def ejection_fraction(visit: Visit, volumes: Mapping[Visit, float]) -> dict[str, float]:
+    """Of a systole, from the diastole of its own date. Empty for any other visit."""
+    for other, full in volumes.items():
+        is_a_beat = (other.name.casefold(), visit.name.casefold()) == _PHASES
+        if is_a_beat and not visit.years_since(other):
+            return {"ejection_fraction_percent": 100 * (full - volumes[visit]) / full}
+    return {}
 
 
 def _ordered(visits: list[Visit]) -> list[Visit]:

@@ -82,3 +82,26 @@ def test_the_folder_that_segment_wrote(tmp_path, classic_model, kidneys, place):
     assert change["volume_ml_change"] == pytest.approx(
         results[1]["volume_ml"] - results[0]["volume_ml"], abs=1e-3
     )
+
+
+def test_each_date_has_its_own_ejection_fraction(tmp_path):
+    beats = [("ED", 2020, 20), ("ES", 2020, 8), ("ED", 2021, 25), ("ES", 2021, 20), ("ES", 2022, 9)]
+    cases = [
+        asmfw.Case(
+            f"{phase}{year}",
+            label=tmp_path / boxes(tmp_path / f"{ml}.nii", ml),
+            subject="s",
+            covariates={"visit": phase, "date": f"{year}-01-01"},
+        )
+        for phase, year, ml in beats
+    ]
+    found = [it["ejection_fraction_percent"] for it in asmfw.measure_cohort(cases).changes]
+    assert found == [60, None, 20, None]
+
+
+def test_a_label_off_its_scan_fails_though_no_other_has_its_structure(tmp_path):
+    label, other = (tmp_path / boxes(tmp_path / f"{it}.nii", it, 4 - it) for it in (4, 0))
+    scan = asmfw.Volume.from_array(np.ones((5, 5, 5)), spacing=1, origin=(500, 0, 0))
+    cases = [asmfw.Case("off", scan, label), asmfw.Case("other", label=other)]
+    rows = asmfw.measure_cohort(cases, structures="all").measures
+    assert [it["status"] for it in rows] == ["failed", "absent", "absent", "ok"]

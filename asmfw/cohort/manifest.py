@@ -65,7 +65,7 @@ def _canonical(name: str) -> str:
     return re.sub(r"[\s_.-]+", "_", name.casefold())
 
 
-def _known(name: str) -> str | None:
+def known_column(name: str) -> str | None:
     if channel := _CHANNEL.fullmatch(name := _canonical(name)):
         return "image" if int(channel[1]) == 1 else f"image_{int(channel[1])}"
     return {"labeled": "labelled"}.get(name, name if name in COLUMNS else None)
@@ -89,10 +89,10 @@ def _is_header(cells: list[str]) -> bool:
 
 def _column_names(header: list[str]) -> tuple[list[str], list[str]]:
     """A misspelt column is reported, then read as meant so that its rows are checked too."""
-    names = [_known(cell) or cell for cell in header]
+    names = [known_column(cell) or cell for cell in header]
     problems = []
     for position, name in enumerate(names):
-        meant = _resembled(name) if name and not _known(name) else None
+        meant = _resembled(name) if name and not known_column(name) else None
         if meant is not None and meant not in names:
             problems.append(
                 f"the column '{name}' is not known. Did you mean '{meant}'? "
@@ -137,7 +137,7 @@ def _case(row: dict[str, str], folder: Path, table: Table, *, with_seed: bool) -
     if with_seed and _given(row, "seed_x"):
         x, y, z = (float(str(table.number(row[name]))) for name in _SEED)
         seed = (x, y, z)
-    covariates = {name: text for name, text in row.items() if name and not _known(name)}
+    covariates = {name: text for name, text in row.items() if name and not known_column(name)}
     covariates = {name: table.number(text) or text for name, text in covariates.items()}
     further = sorted((int(it[1]), row[it[0]]) for it in map(_CHANNEL.fullmatch, row) if it)
     return Case(

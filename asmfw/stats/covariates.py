@@ -1,13 +1,13 @@
 """From a manifest's column to the numbers that a test needs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
 
 from asmfw.arrays import Array
-from asmfw.cohort.case import Case
+from asmfw.cohort.manifest import NOT_GIVEN, known_column
 from asmfw.errors import InputError, expect, suggestion
 from asmfw.io.sources import PathLike, reading
 from asmfw.io.tables import plain_number, read_table
@@ -19,8 +19,6 @@ LOG_SIZE = "log_size"
 """A column that every model has: the logarithm of the landmarks' RMS distance from their centre."""
 _MOST_GROUPS = 50
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?", "."}
-# A manifest may serve as the table. Its paths, above all, must not enter a model.
-_NOT_COVARIATES = {"", *(it.name for it in fields(Case)), "seed_x", "seed_y", "seed_z"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +40,8 @@ class Covariate:
 def with_covariates(model: Model, table: PathLike | Mapping[str, Mapping[str, object]]) -> Model:
     """The model with further covariates: a CSV with an `id` column, or ``{id: {name: value}}``.
 
+    Cases that it gives the same `subject` become one subject.
+
     Examples
     --------
     >>> asmfw.stats.with_covariates(model, {"kidney_001": {"age": 61}}).training[0].covariates
@@ -57,8 +57,23 @@ def with_covariates(model: Model, table: PathLike | Mapping[str, Mapping[str, ob
     }
     if not any(case.id in given for case in cases):
         raise InputError(f"the covariates name none of the model's cases, such as {cases[0].id}.")
-    merged = [replace(it, covariates={**it.covariates, **given.get(it.id, {})}) for it in cases]
+    subjects = _subjects(cases, {id: row.pop("subject", "") for id, row in given.items()})
+    merged = [
+        replace(it, subject=subject, covariates={**it.covariates, **given.get(it.id, {})})
+        for it, subject in zip(cases, subjects, strict=True)
+    ]
     return replace(model[model.structures[0].name], training=tuple(merged))
+
+
+def _subjects(cases: Sequence[TrainingShape], given: Mapping[str, str]) -> list[str]:
+    """Subjects are joined and never parted, since training also joins the rows of one scan."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    joined, first = DisjointSet(it.subject for it in cases), dict[str, str]()
+    for case in cases:
+        if (name := given.get(case.id, "")).casefold() not in NOT_GIVEN:
+            joined.merge(first.setdefault(name, case.subject), case.subject)
+    return [joined[it.subject] for it in cases]
 
 
 def _read_rows(path: PathLike) -> dict[str, dict[str, str]]:
@@ -66,7 +81,9 @@ def _read_rows(path: PathLike) -> dict[str, dict[str, str]]:
         table = read_table(file, lambda cells: "id" in map(str.lower, cells))
         if table is None:
             raise InputError("no row names the columns. Start with one that has `id`.")
-        names = [name.lower() if name.lower() in _NOT_COVARIATES else name for name in table.header]
+        names = [known_column(name) or name for name in table.header]
+        # A manifest may serve as the table. Its paths, above all, must not enter a model.
+        kept = [it for it in names if it == "subject" or (it and not known_column(it))]
         rows: dict[str, dict[str, str]] = {}
         for line, cells in table.rows:
             if any(cells[len(names) :]):
@@ -74,7 +91,7 @@ def _read_rows(path: PathLike) -> dict[str, dict[str, str]]:
             row = dict(zip_longest(names, cells, fillvalue=""))
             if row["id"] in rows:
                 raise InputError(f"the id '{row['id']}' is used twice. Keep one of its rows.")
-            rows[row["id"]] = {key: it for key, it in row.items() if key not in _NOT_COVARIATES}
+            rows[row["id"]] = {name: row[name] for name in kept}
         return rows
 
 

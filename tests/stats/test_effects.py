@@ -123,3 +123,14 @@ def test_covariates_can_come_after_training(tmp_path):
     assert stats.effect_of(model, "grade", permutations=9).left_out == ("c4",)
     with pytest.raises(InputError, match="Did you mean 'grade'"):
         stats.effect_of(model, "grad")
+
+
+def test_a_manifest_as_the_table_gives_its_subjects_and_no_path(tmp_path):
+    rows = [
+        f"c{n},{it},smith/t1.nii,smith/t2.nii,{n}" for n, it in enumerate([*"aabc", "NA", "NA"])
+    ]
+    (tmp_path / "more.csv").write_text("\n".join(["ID,Subject,image,image_2,age", *rows]))
+    model = model_of(organs(6, 50), subjects=[0, 1, 2, 2, 3, 4])
+    cases = stats.with_covariates(model, tmp_path / "more.csv").training
+    assert [it.subject for it in cases] == ["s0", "s0", "s2", "s2", "s3", "s4"]
+    assert cases[1].covariates == {"age": "1"}

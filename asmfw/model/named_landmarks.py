@@ -81,12 +81,18 @@ def area_column(region: str) -> str:
 
 
 def named_case(mark: Mark, ids: Collection[str]) -> str | None:
-    """The id that a mark gives, or the longest that its file's name holds."""
-    if mark.has_id and mark.case not in ids:
+    """The id that a mark gives, or the one in its file's name that holds any others there."""
+    if mark.case in ids:
+        return mark.case
+    if mark.has_id:
         hint = suggestion(mark.case, list(ids)[:500]) if len(ids) < 12 else "Correct the id."
         raise InputError(f"points are marked on '{mark.case}', and there is no such case. {hint}")
-    held = [it for it in ids if re.search(rf"(?<![^\W_]){re.escape(it)}(?![^\W_])", mark.case)]
-    return max(held, key=len, default=None)
+    held = [it for it in ids if _holds(mark.case, it)]
+    return next((it for it in held if all(_holds(it, other) for other in held)), None)
+
+
+def _holds(text: str, word: str) -> bool:
+    return word in text and bool(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", text))
 
 
 def located(
@@ -155,8 +161,8 @@ def _underlying(marks: Sequence[Mark], shapes: Mapping[str, Sequence[Shape]]) ->
     if not near or (near[1:] and near[1][0] < 2 * near[0][0] + 0.1):
         which = f"both {near[0][1]} and {near[1][1]}" if near else "none of the cases"
         raise InputError(
-            f"the points of '{marks[0].case}' lie on {which}. Put the id of their case in the "
-            "file's name, or in a column `id`."
+            f"the points of '{marks[0].case}' lie on {which}. Name the file by the id of their "
+            "case, or give that in a column `id`."
         )
     return near[0][1]
 

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 import asmfw
 from asmfw import Case, InputError, io
 from asmfw.geometry.anchors import FineMesh, space_weights
+from asmfw.io.marks import Mark
+from asmfw.model.named_landmarks import named_case
 from asmfw_datasets.known_correspondence import sphere
 from tests.stats.models import ellipsoid, run
 
@@ -84,6 +86,16 @@ def test_a_case_of_the_wrong_side_is_not_ok(cases, model, tmp_path):
     assert row["status"] != "ok" and "`mirror`" in row["message"]
 
 
+def test_a_visit_that_the_model_does_not_fit_is_not_called_no_tube(cases, model, tmp_path):
+    first, marks = replace(cases[0], subject="s", covariates={"visit": 1}), tmp_path / "m.csv"
+    later = replace(first, id="gap", covariates={"visit": 2})
+    voxels = np.array(first.label.array)
+    voxels[..., 20:24] = 0
+    later = replace(later, label=asmfw.Volume(voxels, first.label.grid))
+    found = asmfw.measure_cohort([first, later], model=model, landmarks=marked(marks, 0), workers=1)
+    assert (found.measures[1]["status"], found.changes[0]["message"]) == ("failed", "")
+
+
 def test_slicer_markups_find_their_case_and_come_back(cases, model, tmp_path):
     def markup(kind, points, **more):
         placed = [{"label": k, "position": (it * (-1, -1, 1)).tolist()} for k, it in points.items()]
@@ -126,6 +138,13 @@ def test_mistakes(cases, model, tmp_path, marks, options, message):
     with pytest.raises(InputError, match=message):
         asmfw.measure_cohort(cases[:1], tmp_path / "out", workers=1, **options)
     assert not (tmp_path / "out/measures.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "id"), [("F_12", "12"), ("1_left_points", "1_left"), ("1_rater_12", None), ("F", None)]
+)
+def test_a_file_names_one_case_or_none(name, id):
+    assert named_case(Mark("top", np.zeros((1, 3)), name, False), ["1", "12", "1_left"]) == id
 
 
 def test_the_marked_file_is_never_replaced(cases, model, tmp_path):

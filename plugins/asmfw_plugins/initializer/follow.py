@@ -115,9 +115,9 @@ def _vessel(state: Arrays, scan: Volume, prompt: Prompt) -> tuple[Vessel, float]
     anchors = np.reshape([*inner, *prompt.points], (-1, 3))
     belief = Belief(network_of(state, "places"), view, anchors)
     odds: Volume | None = belief.odds
-    path = next(belief.paths(prompt.seed), None)
+    path = belief.path(prompt.seed)
     if prompt.seed is None and pins and not (path and _continues(path[0], inner[0])):
-        path = next(belief.paths(inner[0]), None)
+        path = belief.path(inner[0])
     if len(anchors) and (path is None or len(path[0]) < 3):
         line = anchors[: 1 if inner else None].mean(axis=0) + np.outer(
             np.linspace(-1, 1, 5), radius * main

@@ -1,7 +1,6 @@
 """Where in a whole scan the first network believes the vessel is, and the best path through it."""
 
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -46,12 +45,12 @@ class Belief:
             front = np.unique(front[odds.take(front) > _POSSIBLE, None] + self._steps)
         self._nodes = np.flatnonzero(odds > _POSSIBLE)
 
-    def paths(self, seed: Array | None) -> Iterator[tuple[Array, Array]]:
-        """The centres and rough radii of each vessel, largest first, or of that round `seed`."""
+    def path(self, seed: Array | None) -> tuple[Array, Array] | None:
+        """The centres and rough radii of the largest vessel, or of that round `seed`."""
         nodes = self._nodes
         points, chances = self._points(nodes), sigmoid(self.odds.array.take(nodes))
         if not (inside := chances >= 0.5).any():
-            return
+            return None
         rim = self._points(np.setdiff1d(nodes[inside, None] + self._steps, nodes[inside]))
         depths = np.zeros(len(nodes))
         depths[inside] = cKDTree(rim).query(points[inside])[0] - 0.3 * self.stride
@@ -61,26 +60,24 @@ class Belief:
         lengths = np.linalg.norm(_STEPS[step], axis=1)
         graph = csr_array((lengths * (costs[a] + costs[b]), (a, b)), shape=(len(nodes),) * 2)
         gains = (2 * chances - 1) * np.maximum(depths / self.stride, 1)
-        pieces = connected_components(graph[inside][:, inside], directed=False)[1]
-        order = np.argsort(-np.bincount(pieces, chances[inside]), kind="stable")
-        roots = [
-            np.flatnonzero(inside)[(depths[inside] * (pieces == it)).argmax()] for it in order[:8]
-        ]
-        if seed is not None:
+        if seed is None:
+            pieces = connected_components(graph[inside][:, inside], directed=False)[1]
+            largest = pieces == np.bincount(pieces, chances[inside]).argmax()
+            root = np.flatnonzero(inside)[(depths[inside] * largest).argmax()]
+        else:
             reach = depths + self.stride - np.linalg.norm(points - seed, axis=1)
-            roots = [(reach - 1e9 * ~inside).argmax()] if reach[inside].max() > 0 else []
-        for root in roots:
-            path = [root]
-            for _ in range(2):
-                path = _most_gainful(
-                    graph, points, gains + 1e6 * (np.arange(len(nodes)) == root), path[0]
-                )
-            # Near its ends it turns aside, towards a corner.
-            own, radii = points[path], np.maximum(depths[path], np.median(depths[path]))
-            from_ends = np.linalg.norm(own[:, None] - own[[0, -1]], axis=2).min(axis=1)
-            kept = np.flatnonzero(from_ends > 1.5 * maximum_filter1d(radii, 9))
-            inner = slice(kept[0], kept[-1] + 1) if len(kept) > 2 else slice(None)
-            yield own[inner], np.maximum(radii[inner], self.stride / 2)
+            if reach[inside].max() <= 0:
+                return None
+            root = (reach - 1e9 * ~inside).argmax()
+        path, gains = [int(root)], gains + 1e6 * (np.arange(len(nodes)) == root)
+        for _ in range(2):
+            path = _most_gainful(graph, points, gains, path[0])
+        # Near its ends it turns aside, towards a corner.
+        own, radii = points[path], np.maximum(depths[path], np.median(depths[path]))
+        from_ends = np.linalg.norm(own[:, None] - own[[0, -1]], axis=2).min(axis=1)
+        kept = np.flatnonzero(from_ends > 1.5 * maximum_filter1d(radii, 9))
+        inner = slice(kept[0], kept[-1] + 1) if len(kept) > 2 else slice(None)
+        return own[inner], np.maximum(radii[inner], self.stride / 2)
 
     def _points(self, places: Array) -> Array:
         return self.odds.grid.to_world(np.transpose(np.unravel_index(places, self.odds.grid.shape)))

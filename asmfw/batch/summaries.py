@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from asmfw.batch import outputs
 from asmfw.batch.job import COLUMNS, Row, SegmentJob, blank_row, rows_by_structure
-from asmfw.batch.records import Record, Slot
+from asmfw.batch.records import Record, Slot, recorded_ids
 from asmfw.batch.reviewed import Reviewed
 from asmfw.batch.sides import SIDES
 from asmfw.cohort.case import Case
@@ -136,8 +136,19 @@ class Summaries:
 
     @property
     def rows(self) -> list[Row]:
-        """Those of results.csv that are results, as they were read."""
-        return [row for row in self._rows.values() if row["status"] in STATUSES]
+        """Those of results.csv that are results, as they were read.
+
+        Where a person wrote over the status, as with "accepted", it is the recorded one.
+        """
+        rows, recorded = [], set(recorded_ids(self._folder))
+        for key, row in self._rows.items():
+            if row["status"] in STATUSES:
+                rows.append(row)
+            elif row["id"] in recorded:
+                result = Slot(self._folder, row["id"]).load()[0].row
+                own = rows_by_structure(result, self._job.formats.structures) if result else []
+                rows += [row | {"status": it["status"]} for it in own if self._key(it) == key]
+        return rows
 
     def amend(self, lines: Iterable[Row], new: Mapping[str, Case]) -> None:
         """Replace some rows of results.csv. Those of the `new` cases also get their covariates."""

@@ -1,6 +1,6 @@
 """The rows of a review, with the likely worst first."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from asmfw.batch.job import Row
@@ -17,10 +17,16 @@ DECISIONS = (UNDECIDED, ACCEPTED, REJECTED)
 class Worklist:
     """A case keeps its place while it is corrected, so that the list holds still."""
 
-    def __init__(self, lines: Iterable[Row]) -> None:
-        self.by_id: dict[str, list[Row]] = {}
-        for line in lines:
-            self.by_id.setdefault(line["id"], []).append(_entry(line))
+    def __init__(self, lines: Iterable[Row], structures: Sequence[str]) -> None:
+        """A case's rows follow `structures`, however a person has sorted results.csv."""
+        self._is_named = bool(structures)
+        found: dict[str, dict[str, Row]] = {}
+        for entry in map(self._entry, lines):
+            found.setdefault(entry["id"], {}).setdefault(entry["structure"], entry)
+        self.by_id = {
+            id: [own[name] for name in structures or [""] if name in own]
+            for id, own in found.items()
+        }
         self.sort()
 
     def sort(self) -> None:
@@ -33,7 +39,8 @@ class Worklist:
         """The place to look at outlasts the verdict that named it."""
         places = {it["structure"]: it["look"] for it in self.by_id.get(id, ())}
         self.by_id[id] = [
-            it | {"look": it["look"] or places.get(it["structure"])} for it in map(_entry, lines)
+            it | {"look": it["look"] or places.get(it["structure"])}
+            for it in map(self._entry, lines)
         ]
 
     def rows(
@@ -60,25 +67,24 @@ class Worklist:
         )
         return [it for it in rows if not decision or it["decision"] == decision]
 
+    def _entry(self, line: Row) -> Row:
+        """From a row as it was made, or as it was read from results.csv."""
+        look = [_number(line.get(f"look_{it}")) for it in "xyz"]
+        return {
+            "id": line["id"],
+            "structure": line.get("structure", "") if self._is_named else "",
+            "status": line["status"],
+            "reason": line.get("message") or "",
+            "quality": _number(line.get("quality")),
+            "volume_ml": _number(line.get("volume_ml")),
+            "look": None if None in look else look,
+        }
+
 
 def decided(entry: Row, reviewed: Reviewed | None) -> Row:
     decisions, notes = (reviewed.decisions, reviewed.notes) if reviewed else ({}, {})
     name = entry["structure"]
     return entry | {"decision": decisions.get(name) or UNDECIDED, "note": notes.get(name, "")}
-
-
-def _entry(line: Row) -> Row:
-    """From a row as it was made, or as it was read from results.csv."""
-    look = [_number(line.get(f"look_{it}")) for it in "xyz"]
-    return {
-        "id": line["id"],
-        "structure": line["structure"] if list(line)[1:2] == ["structure"] else "",
-        "status": line["status"],
-        "reason": line.get("message") or "",
-        "quality": _number(line.get("quality")),
-        "volume_ml": _number(line.get("volume_ml")),
-        "look": None if None in look else look,
-    }
 
 
 def _number(cell: Any) -> float | None:

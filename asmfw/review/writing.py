@@ -33,7 +33,8 @@ class Writer:
         self._thread = threading.Thread(target=self._write_when_due, daemon=True)
         summaries = Summaries(self.place)
         sources.record()
-        self.worklist, reviewed = Worklist(summaries.rows), Reviewed.every(sources.folder)
+        names = [it.name for it in sources.formats.structures]
+        self.worklist, reviewed = Worklist(summaries.rows, names), Reviewed.every(sources.folder)
         new = [id for id in sources.listed if id not in self.worklist.by_id]
         self.kept = {
             id: KeptCase(
@@ -44,10 +45,11 @@ class Writer:
         self.failures = {
             id: blank_row(id, "failed", own[0]["reason"])
             for id, own in self.worklist.by_id.items()
-            if own[0]["status"] == "failed"
+            if own and own[0]["status"] == "failed"
         }
-        if new:
-            lines = [line for id in new for line in self.lines(id)]
+        lacking = [id for id, own in self.worklist.by_id.items() if len(own) < len(names)]
+        if new or lacking:
+            lines = [line for id in (*lacking, *new) for line in self.lines(id)]
             summaries.amend(lines, {id: sources.cases[id] for id in new})
             self.worklist.sort()
 

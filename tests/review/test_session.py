@@ -220,3 +220,29 @@ def test_suggestions_go_to_the_kinds_of_scan_that_have_no_label():
         looks, np.zeros((13, 1)), np.ones(13), list("abcdefghijklm"), np.arange(13) < 1, 2
     )
     assert kinds[chosen].tolist() == [1, 2]
+
+
+def two_balls(folder, count=1):
+    """A wall, 2, round a lumen, 1."""
+    labels = Volume((2 * ball(24).array - ball(9).array).astype(np.uint8), ball(9).grid)
+    io.write_volume(scan_of(ball(24)), folder / "scan.nii.gz")
+    io.write_volume(labels, folder / "label.nii.gz")
+    rows = [{"id": it, "image": "scan.nii.gz", "label": "label.nii.gz"} for it in "abc"[:count]]
+    io.write_table(folder / "cases.csv", rows)
+    return folder / "cases.csv"
+
+
+def test_results_that_a_person_has_rearranged_keep_each_structures_row(tmp_path):
+    out = tmp_path / "out"
+    with Review(two_balls(tmp_path, 3), out, structures="lumen=1,wall=2") as review:
+        review.prepare(workers=1)
+        before = [review.rows(id) for id in "abc"]
+    with (out / "results.csv").open() as file:
+        rows = [{"id": it["id"], "mine": "x"} | it for it in csv.DictReader(file)]
+    for row in rows[4:]:
+        row["status"] = "accepted"
+    del rows[2]
+    io.write_table(out / "results.csv", rows[::-1])
+    with Review(out) as review:
+        assert [review.rows(id) for id in "abc"] == before and len(review.worklist()) == 6
+    assert (out / "results.csv").read_text().count("accepted") == 2

@@ -1,7 +1,7 @@
 """A cohort under review."""
 
+import threading
 import time
-from collections import deque
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -83,7 +83,8 @@ class Review:
         self._learner = Learner(sources.folder, sources.formats, sources.model)
         self._has_new_model = model is not None
         self._editors = WeakValueDictionary[str, Editor]()
-        self._recent = deque[Editor](maxlen=_OPEN_CASES)
+        self._recent: list[Editor] = []
+        self._using = threading.Lock()
         self._descriptions = read_record(sources.folder, "descriptions")
         with ExitStack() as stack:
             stack.enter_context(locked(sources.folder))
@@ -158,8 +159,9 @@ class Review:
                     raise
                 if not kept.reviewed.is_listed:
                     self._writer.changed(id, editor)
-        if editor not in list(self._recent):
-            self._recent.append(editor)
+        with self._using:  # The one on the screen must outlast those that are opened ahead.
+            others = [it for it in self._recent if it is not editor]
+            self._recent = [editor, *others][:_OPEN_CASES]
         return editor
 
     def decide(self, id: str, decision: str, structure: str | None = None) -> None:

@@ -246,3 +246,9 @@ def test_results_that_a_person_has_rearranged_keep_each_structures_row(tmp_path)
     with Review(out) as review:
         assert [review.rows(id) for id in "abc"] == before and len(review.worklist()) == 6
     assert (out / "results.csv").read_text().count("accepted") == 2
+
+
+def test_the_case_that_was_used_last_stays_open(tmp_path):
+    with Review([Case(it, scan_of(ball(24))) for it in "abcd"], tmp_path) as review:
+        revisions = [review.case(id).revision for id in "abcada"]
+    assert revisions[0] == revisions[-1]

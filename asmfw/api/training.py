@@ -2,18 +2,17 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from asmfw import io
 from asmfw.batch.records import mark_labels
 from asmfw.cohort.case import Case
 from asmfw.cohort.checks import file_problems, report
 from asmfw.cohort.cohort import Cohort
+from asmfw.cohort.structures import merged_names
 from asmfw.errors import InputError, expect
 from asmfw.io.checkpoints import Checkpoints, checkpointing
-from asmfw.io.sources import MESH_SUFFIXES, PathLike, is_path, suffix_of
+from asmfw.io.sources import PathLike, is_path
 from asmfw.model.model import CompositeModel, Model
 from asmfw.parallel.run import Observer
 from asmfw.pipeline.filter import Filter
@@ -22,8 +21,6 @@ from asmfw.pipeline.updating import Update
 from asmfw.plugin.recipe import Recipe
 from asmfw.plugin.recipe_file import RecipeSource, load_recipe
 from asmfw.training.findings import name_repeated_scans
-
-_LABELS_LOOKED_AT = 12
 
 
 def train(
@@ -76,7 +73,7 @@ def train(
         [recipe], settings, minutes, cohort, value, unlabelled, structures
     )
     if structures is None:
-        _say_if_merged(cases)
+        _say_if_merged(cases, "To keep them apart, add --structures all; to take one, add --value.")
     name_repeated_scans(cases)
     pipeline = pipeline_for(cases, chosen, structures, others, random_state)
     with checkpointing(checkpoints) as records:
@@ -104,6 +101,8 @@ def update(
     """
     expect(model, Model)
     cases, others = open_training(cohort, model.recipe, value, unlabelled, None)
+    if model.structures[0].source is None:
+        _say_if_merged(cases, "To take one, add --value.")
     step: Filter[Model] = Update(model, cases)
     if isinstance(model, CompositeModel):
         step = LearnStructures(cases, model.recipe, model.structures, others, 0, model.contents)
@@ -176,16 +175,7 @@ def open_training(
     return cases, [replace(case, label=None, contours=None, points=None) for case in others]
 
 
-def _say_if_merged(cases: Sequence[Case]) -> None:
-    unset = [case for case in cases if case.value is None]
-    for case in unset[:: len(unset) // _LABELS_LOOKED_AT + 1]:
-        if is_path(case.label) and suffix_of(case.label) in MESH_SUFFIXES:
-            continue
-        with suppress(InputError):  # Training names a bad file better.
-            if len(names := io.list_structures(case.label)) > 1:
-                logging.getLogger("asmfw").warning(
-                    "Merged %s into one structure. To keep them apart, add --structures all; "
-                    "to take one, add --value.",
-                    ", ".join(names),
-                )
-                return
+def _say_if_merged(cases: Sequence[Case], remedy: str) -> None:
+    if names := merged_names(cases):
+        message = "Merged %s into one structure. %s"
+        logging.getLogger("asmfw").warning(message, ", ".join(names), remedy)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, permutations
 from typing import Any
@@ -12,13 +13,14 @@ from asmfw.cohort.case import Case
 from asmfw.errors import InputError, about
 from asmfw.geometry.volume import Volume
 from asmfw.io.labelling import Region, folded, value_text
-from asmfw.io.labels import open_label
+from asmfw.io.labels import list_structures, open_label
 from asmfw.io.segments import segment_format
-from asmfw.io.sources import is_path, pass_over
+from asmfw.io.sources import MESH_SUFFIXES, is_path, pass_over, suffix_of
 from asmfw.limits import MAX_STRUCTURES, check_limit
 from asmfw.parallel.run import Map
 
 _WITHIN, _APART = 0.9, 0.1  # Of the smaller of two structures: how much of it the other covers.
+_LABELS_LOOKED_AT = 12
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,17 @@ def read_masks(case: Case, structures: Sequence[Structure]) -> tuple[list[Volume
 
 def _is_number(text: str | None) -> bool:
     return not any(map(str.isalpha, text or ""))
+
+
+def merged_names(cases: Sequence[Case]) -> list[str]:
+    """What the first of some labels holds that has several structures, and no `value` for one."""
+    unset = [case for case in cases if case.value is None]
+    for case in unset[:: len(unset) // _LABELS_LOOKED_AT + 1]:
+        if not (is_path(case.label) and suffix_of(case.label) in MESH_SUFFIXES):
+            with suppress(InputError):  # Reading the case names a bad file better.
+                if len(names := list_structures(case.label)) > 1:
+                    return names
+    return []
 
 
 def find_structures(cases: Sequence[Case], wanted: Any, map: Map) -> tuple[Structure, ...]:

@@ -6,7 +6,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from asmfw import io
 from asmfw.batch.cohort import results_folder
 from asmfw.batch.outputs import Formats
 from asmfw.batch.reviewed import remember, remembered
@@ -16,10 +15,10 @@ from asmfw.batch.summaries import REPORT, RESULTS
 from asmfw.cohort import catalogue
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
-from asmfw.cohort.structures import Structure, find_structures, parse_structures
+from asmfw.cohort.structures import Structure, find_structures, merged_names, parse_structures
 from asmfw.errors import InputError
 from asmfw.io.folder import RECORDS, Folder, is_url
-from asmfw.io.sources import MESH_SUFFIXES, PathLike, is_path, is_store, suffix_of
+from asmfw.io.sources import PathLike, is_path, is_store
 from asmfw.model.model import CompositeModel, Model
 from asmfw.parallel.run import serial_map
 
@@ -145,9 +144,7 @@ def _structures(wanted: Any, labelled: Sequence[Case], value: Any) -> tuple[Stru
     """Labels of several structures are kept apart, unless a value picks one."""
     sample = labelled[:: len(labelled) // _LABELS_LOOKED_AT + 1]
     if wanted is None and value is None and sample and all(it.value is None for it in sample):
-        first = sample[0].label
-        is_mesh = is_path(first) and suffix_of(first) in MESH_SUFFIXES
-        wanted = "all" if not is_mesh and len(io.list_structures(first)) > 1 else None
+        wanted = "all" if merged_names(sample) else None
     if wanted is None:
         return ()
     if sample:

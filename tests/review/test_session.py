@@ -181,7 +181,8 @@ def test_structures_are_drawn_from_nothing_and_decided_one_by_one(tmp_path):
 
 def test_labels_of_several_structures_stay_apart(tmp_path):
     labels = Volume((2 * ball(24).array - ball(9).array).astype(np.uint8), ball(9).grid)
-    with Review([Case("a", scan_of(ball(24)), labels)], tmp_path) as review:
+    cases = [Case("first", scan_of(ball(24)), ball(9)), Case("a", scan_of(ball(24)), labels)]
+    with Review(cases, tmp_path) as review:
         np.testing.assert_array_equal(review.case("a").labels.array, labels.array)
         assert [it.name for it in review.structures] == ["1", "2"]
 

@@ -46,8 +46,11 @@ def test_organ_gives_one_label_map_without_overlaps(tmp_path):
 def test_merging_values_is_said(caplog, classic_recipe):
     cases = [replace(nested(n), image=None) for n in range(2)]
     with caplog.at_level(logging.WARNING, "asmfw"):
-        asmfw.train(cases, classic_recipe, value=5)
+        model = asmfw.train(cases, classic_recipe, value=5)
         assert not caplog.text
+        asmfw.update(model, [replace(nested(2), image=None)])
+        assert "Merged 2, 5 into one structure. To take one" in caplog.text
+        caplog.clear()
         asmfw.train(cases, classic_recipe)
     assert "Merged 2, 5 into one structure" in caplog.text
 

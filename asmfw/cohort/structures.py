@@ -92,22 +92,36 @@ def read_masks(case: Case, structures: Sequence[Structure]) -> tuple[list[Volume
 
     A label may also be a result, which has the structures' own names or values.
     """
+    return read_parts(case, structures)[1:]
+
+
+def read_parts(
+    case: Case, structures: Sequence[Structure]
+) -> tuple[list[str | None], list[Volume], Volume]:
+    """As `read_masks`, after the `value` that picks each structure from this label."""
     with about(f"case {case.id}"):
         label = open_label(case.label, scan=case.image, series=case.series)
-        names, sources = {folded(it.name) for it in label.named}, [it.source for it in structures]
-        if sources == [None]:
-            return [label.mask(case.value, allow_empty=True)], label.unknown()
+        if [it.source for it in structures] == [None]:
+            return [case.value], [label.mask(case.value, allow_empty=True)], label.unknown()
+        names = {folded(it.name) for it in label.named}
+        words = {it for it in names if not _is_number(it)}
         has_segments = is_path(case.label) and segment_format(case.label)
-        if has_segments and names & {
-            folded(it.name) for it in structures if not _is_number(it.name)
-        }:
-            sources = [
-                it.name if folded(it.name) in names or _is_number(it.source) else it.source
-                for it in structures
-            ]
-        elif not names and all(it.values and not _is_number(it.source) for it in structures):
-            sources = [value_text(it.values) for it in structures]
-        return [label.part(str(it)) for it in sources], label.unknown()
+        by_name = has_segments and words & {folded(it.name) for it in structures}
+
+        def value_of(structure: Structure) -> str:
+            source = str(structure.source)
+            if _is_number(source):
+                source = structure.name if by_name else source
+            elif folded(structure.name) in names and (by_name or folded(source) not in names):
+                source = structure.name
+            elif structure.values and not words:
+                source = value_text(structure.values)
+            if "+" not in source or folded(source) in names:
+                return source
+            return "+".join(it for it in source.split("+") if label.part(it).array.any()) or source
+
+        values = list(map(value_of, structures))
+        return [*values], list(map(label.part, values)), label.unknown()
 
 
 def _is_number(text: str | None) -> bool:

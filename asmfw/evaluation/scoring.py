@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from asmfw.cohort.case import Case
-from asmfw.cohort.structures import read_masks, with_own_value
+from asmfw.cohort.structures import read_masks
 from asmfw.errors import InputError, about
 from asmfw.evaluation.summary import Row
 from asmfw.fingerprint import random_stream
@@ -48,9 +48,9 @@ class Scorer:
             failed = {"status": "failed"}
         common = failed | {"seconds": time.perf_counter() - start}
         if isinstance(self.model, CompositeModel):
-            structures = [it for it in self.model.structures if it.is_labelled_in(case)]
-            references = read_masks(case, structures)[0] if structures else []
-            unknown = WholeScan(case, with_own_value(self.model.structures)).unknown()
+            masks, ignored = read_masks(case, self.model.structures)
+            references = dict(zip(self.model.structures, masks, strict=True))
+            unknown = WholeScan.of_masks(case, references, ignored).unknown()
             return [
                 self._scored(
                     _where_known(result.members.get(structure, result), unknown),
@@ -58,7 +58,8 @@ class Scorer:
                     {"structure": structure.name, **common},
                     {},
                 )
-                for structure, reference in zip(structures, references, strict=True)
+                for structure, reference in references.items()
+                if structure.is_labelled_in(case)
             ]
         with about(f"case {case.id}"):
             reference, true_measures = self._truth(case)
@@ -72,7 +73,8 @@ class Scorer:
             nothing = Volume(np.zeros_like(reference.array), reference.grid)
             row |= compare_masks(result.patch or nothing, reference)
         else:  # To find nothing is right, and has no Dice.
-            row |= {"dice": np.nan if result.patch is None else 0.0, "reference_ml": 0.0}
+            is_found = result.patch is not None and result.patch.array.any()
+            row |= {"dice": 0.0 if is_found else np.nan, "reference_ml": 0.0}
         row |= result.measures
         if "max_diameter_mm" in true_measures and "max_diameter_mm" in row:
             row["max_diameter_error_mm"] = row["max_diameter_mm"] - true_measures["max_diameter_mm"]

@@ -1,7 +1,7 @@
 """Reading a cohort's labels, and placing landmarks on them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -15,6 +15,7 @@ from asmfw.cohort.cohort import Cohort
 from asmfw.errors import InputError
 from asmfw.fingerprint import fingerprint, random_stream
 from asmfw.geometry.shape import Shape
+from asmfw.geometry.volume import Volume
 from asmfw.io.sources import pass_over
 from asmfw.limits import MAX_LANDMARKS, check_limit
 from asmfw.model.cases import TrainingCase
@@ -68,19 +69,33 @@ def whole_shapes(
 
 
 def check_cases(
-    cases: Sequence[Case], run: Run, *, parts: int, method: CorrespondenceMethod, lenient: str = ""
+    cases: Sequence[Case],
+    run: Run,
+    *,
+    parts: int,
+    method: CorrespondenceMethod,
+    lenient: str = "",
+    drawn: Mapping[str, Volume] = {},
 ) -> list[CheckedCase]:
     """Read every case, so that a bad one stops the work before it is long. See `Correspond`."""
     check = partial(_check_case, parts, method, topology_of(method).closed, len(cases), lenient)
-    checked = run.map("reading cases")(check, cases)
+    checked = run.map("reading cases")(check, [(it, drawn.get(it.id)) for it in cases])
     _leave_out(lenient, [it for it in checked if isinstance(it, str)], len(cases))
     return [it for it in checked if isinstance(it, CheckedCase)]
 
 
 def _check_case(
-    parts: int, method: CorrespondenceMethod, closed: bool, cases: int, lenient: str, case: Case
+    parts: int,
+    method: CorrespondenceMethod,
+    closed: bool,
+    cases: int,
+    lenient: str,
+    item: tuple[Case, Volume | None],
 ) -> CheckedCase | str:
+    case, drawn = item
     reference = TrainingCase(case, parts, closed).opened()
+    if drawn is not None:
+        reference.kept["drawn"] = drawn.mirrored() if case.mirror else drawn, None
     try:
         reference.drawn()
         reference.prompt()
@@ -154,6 +169,8 @@ class Correspond(Filter[Landmarked]):
     lenient : str
         The name of a structure that a segmenter finds. Cases that do not fit are then named and
         left out, unless most are.
+    drawn : dict
+        By id, the masks that have been read already, as `Case.read_label` gives them.
 
     Raises
     ------
@@ -172,6 +189,7 @@ class Correspond(Filter[Landmarked]):
     parts: int = 1
     random_state: int = 0
     lenient: str = ""
+    drawn: Mapping[str, Volume] = field(default_factory=dict, repr=False)
 
     def identity(self, run: Run) -> Any:
         keys = run.map("checking files")(Case.key, Cohort.open(self.cohort, needs=("label",)))
@@ -181,7 +199,9 @@ class Correspond(Filter[Landmarked]):
         cohort, method = Cohort.open(self.cohort, needs=("label",)), self.method
         if len(cohort) < 2:
             raise InputError(f"case {cohort[0].id} is the only one. Training needs two or more.")
-        cases = check_cases(cohort, run, parts=self.parts, method=method, lenient=self.lenient)
+        cases = check_cases(
+            cohort, run, parts=self.parts, method=method, lenient=self.lenient, drawn=self.drawn
+        )
         labels = [case.reference.without_crop() for case in cases]
 
         def place() -> Arrays:

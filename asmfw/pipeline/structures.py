@@ -1,6 +1,6 @@
 """Training and updating a model of several structures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -16,12 +16,15 @@ from asmfw.cohort.structures import (
     check_labelled,
     find_structures,
     read_masks,
+    read_parts,
     with_own_value,
 )
 from asmfw.errors import InputError, about
 from asmfw.fingerprint import fingerprint
 from asmfw.geometry.tubes.lining import lies_round
+from asmfw.geometry.volume import Volume
 from asmfw.io.sources import pass_over
+from asmfw.model.cases import KEPT_BYTES
 from asmfw.model.contents import CompositeContents
 from asmfw.model.model import CompositeModel, Model
 from asmfw.parallel.run import Run
@@ -78,18 +81,22 @@ class LearnStructures(Filter[Model]):
             structures = _with_linings(structures, cases, run)
         classes = with_own_value(structures)
         scans = [WholeScan(case, classes) for case in cases]
-        presence = np.array(run.map("reading labels")(WholeScan.presence, scans))
+        room = 0 if self.earlier else KEPT_BYTES / len(cases)
+        labels = run.map("reading labels")(partial(_read_label, structures, room), cases)
+        presence = np.array([it.presence for it in labels])
         if self.earlier:
             self._check_further(self.earlier, presence)
         members = {}
         for structure in structures:
             states = presence[:, [it.values[0] in structure.values for it in classes]].max(axis=1)
             has_it = self._whole(structure, states)
-            values = [structure.source or case.value for case in cases]
+            values = [it.values[structure.name] for it in labels]
             if structure.around:  # Its outer wall is there even where it is not.
                 parts = np.array([it.name in (structure.name, *structure.around) for it in classes])
-                sources = np.array([it.source for it in classes])
-                values = ["+".join(sources[parts & (it != ABSENT)]) for it in presence]
+                values = [
+                    "+".join(str(label.values[it.name]) for it in compress(classes, is_there))
+                    for label, is_there in zip(labels, parts & (presence != ABSENT), strict=True)
+                ]
                 has_it = np.array([structure.is_labelled_in(it) for it in cases]) & (
                     np.array(values) != ""
                 )
@@ -97,8 +104,13 @@ class LearnStructures(Filter[Model]):
                 replace(case, value=value, channels=(), labelled=None)
                 for case, value in compress(zip(cases, values, strict=True), has_it)
             ]
+            drawn = {
+                case.id: label.masks.pop(structure.name)
+                for case, label in zip(cases, labels, strict=True)
+                if structure.name in label.masks
+            }
             with about(f"structure {structure.name}"):
-                if member := self._member(structure, own, run):
+                if member := self._member(structure, own, drawn, run):
                     members[structure.name] = member
         model = CompositeContents(structures, members, recipe, {}, channels)
         if recipe.segmenter and cases[0].image is not None:
@@ -143,7 +155,9 @@ class LearnStructures(Filter[Model]):
                 )
         return usual
 
-    def _member(self, structure: Structure, cases: list[Case], run: Run) -> Model | None:
+    def _member(
+        self, structure: Structure, cases: list[Case], drawn: Mapping[str, Volume], run: Run
+    ) -> Model | None:
         """Beside a segmenter, a structure needs no shape model, so none stops the training."""
         recipe, has_scans = self.recipe, self.cohort[0].image is not None
         lenient = structure.name if recipe.segmenter and has_scans else ""
@@ -160,13 +174,38 @@ class LearnStructures(Filter[Model]):
                 )
             pipeline = training_pipeline(cases, recipe, self.random_state)
             assert isinstance(pipeline.shapes, Correspond)
-            pipeline.shapes.lenient = lenient
+            pipeline.shapes.lenient, pipeline.shapes.drawn = lenient, drawn
             return pipeline.update_within(run)
         except InputError as error:
             if not lenient:
                 raise
             pass_over("the shape models", str(error).rstrip("."), [structure.name])
             return Model(**old.fields()) if old else None
+
+
+@dataclass(frozen=True)
+class _Label:
+    """What one reading of a case's label tells of all the structures."""
+
+    presence: Array
+    values: dict[str, str | None]
+    """By name, the `value` that picks each from this label."""
+    masks: dict[str, Volume]
+    """By name, those that there is room to keep."""
+
+
+def _read_label(structures: Sequence[Structure], room: float, case: Case) -> _Label:
+    """`room` is in bytes."""
+    values, masks, unknown = read_parts(case, structures)
+    every = dict(zip(structures, masks, strict=True))
+    wanted = [(it.name, mask) for it, mask in every.items() if mask.array.any() and not it.around]
+    wanted.sort(key=lambda it: it[1].array.nbytes)
+    fits = np.cumsum([mask.array.nbytes for _, mask in wanted]) <= room
+    return _Label(
+        WholeScan.of_masks(case, every, unknown).presence(),
+        {it.name: value for it, value in zip(structures, values, strict=True)},
+        dict(compress(wanted, fits)),
+    )
 
 
 def _with_linings(

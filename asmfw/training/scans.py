@@ -1,13 +1,14 @@
 """Training cases as a segmenter sees them: whole scans, with all their structures in one map."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from asmfw.arrays import Array
 from asmfw.cohort.case import Case
-from asmfw.cohort.structures import Structure, read_masks
+from asmfw.cohort.structures import Structure, read_masks, with_own_value
 from asmfw.geometry.overlap import painted
 from asmfw.geometry.volume import Volume
 from asmfw.io.volumes import read_grid
@@ -21,6 +22,14 @@ class WholeScan:
     case: Case
     structures: Sequence[Structure]
     """Each has a value of its own."""
+    masks: tuple[Sequence[Volume], Volume] | None = None
+    """As `read_masks` gives them, if the label has been read already."""
+
+    @classmethod
+    def of_masks(cls, case: Case, masks: Mapping[Structure, Volume], unknown: Volume) -> Self:
+        """From the masks of all the structures."""
+        own = with_own_value(list(masks))
+        return cls(case, own, ([masks[it] for it in own], unknown))
 
     @property
     def id(self) -> str:
@@ -34,7 +43,7 @@ class WholeScan:
         return [self._mirrored(it) for it in self.case.read_channels()]
 
     def classes(self) -> Volume:
-        masks, unknown = read_masks(self.case, self.structures)
+        masks, unknown = self.masks or read_masks(self.case, self.structures)
         layers = {n + 1: mask for n, mask in enumerate(masks) if self.labelled[n]}
         classes = painted(layers | {IGNORED: unknown})
         drawn = {self.structures[n - 1].values[0] for n in layers}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import asmfw
 from asmfw import IGNORED, Case, Cohort, InputError, Structure, Volume, io, serial_map
-from asmfw.cohort.structures import find_structures, parse_structures, with_own_value
+from asmfw.cohort.structures import find_structures, parse_structures, read_masks, with_own_value
 from asmfw.geometry.overlap import painted, values_on
 from asmfw.training.scans import ABSENT, CUT, PARTLY_LABELLED, WHOLE, WholeScan
 
@@ -175,3 +175,9 @@ def test_painting_gives_each_voxel_the_smallest_mask_that_has_it(spans):
     sizes = np.array([0, *(it.sum() for it in masks.values())])
     smallest = np.min([np.where(it, it.sum(), 999) for it in masks.values()], axis=0) % 999
     np.testing.assert_array_equal(sizes[result.array], smallest)
+
+
+def test_a_map_without_names_is_read_by_the_values_of_named_and_unnamed_structures():
+    structures = [Structure("liver", (1,), "liver"), Structure("2", (2,), "2")]
+    masks = read_masks(Case("a", label=blocks(1, 2, 2)), structures)[0]
+    assert [it.array.sum() for it in masks] == [216, 432]

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import asmfw
-from asmfw import Case, InputError, Volume
+from asmfw import Case, InputError, Volume, io
+from asmfw.io import labels
 
 BRIEF = {
     "correspondence.landmarks": 200,
@@ -67,3 +68,20 @@ def test_merging_values_is_said(caplog, classic_recipe):
 def test_options_that_would_be_ignored_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         asmfw.train([nested(0), nested(1)], **options)
+
+
+def test_a_label_is_not_read_for_each_structure_and_a_plain_map_updates_named_ones(
+    tmp_path, monkeypatch, classic_recipe
+):
+    (tmp_path / "dataset.json").write_text('{"labels": {"ball": [2, 5], "core": 5}}')
+    cases = [Case(f"c{n}", label=tmp_path / f"labelsTr/{n}.nii.gz") for n in range(2)]
+    for n, case in enumerate(cases):
+        io.write_volume(nested(n).label, case.label)
+    reads, real = [], labels.read_volume
+    monkeypatch.setattr(labels, "read_volume", lambda it: reads.append(it) or real(it))
+    model = asmfw.train(cases, classic_recipe, structures="all", workers=1)
+    assert reads.count(cases[0].label) == 3  # For its names, its overlaps and its masks.
+    model = asmfw.update(model, [replace(nested(2), image=None)], workers=1)
+    for name, radius in {"ball": 22, "core": 12}.items():
+        radii = [it.shape.radius for it in model[name].training]
+        assert radii == pytest.approx([radius] * 3, rel=0.15)

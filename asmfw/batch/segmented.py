@@ -15,20 +15,20 @@ from asmfw.cohort.cohort import Cohort
 from asmfw.cohort.structures import Structure
 from asmfw.errors import InputError
 from asmfw.io.folder import RECORDS, Folder, is_url
+from asmfw.io.label_names import STRUCTURES
 from asmfw.io.ownership import read_record, write_record
 from asmfw.io.results_table import ResultsTable
 from asmfw.io.segments import SEGMENT_SUFFIXES
 from asmfw.io.sources import is_path
 from asmfw.io.stored_volumes import StoredVolume
 
-_STRUCTURES = "structures"
 _SUFFIXES = (".nii.gz", *SEGMENT_SUFFIXES.values(), MASK_SUFFIX)
 
 
 def record_structures(folder: Folder, structures: Sequence[Structure]) -> None:
     """A label map does not say what its values are."""
     if structures:
-        write_record(folder, _STRUCTURES, {it.name: it.values for it in structures})
+        write_record(folder, STRUCTURES, {it.name: it.values for it in structures})
 
 
 def is_segmented(source: Any) -> bool:
@@ -44,7 +44,7 @@ def segmented_cases(place: Any, scans: Cohort | None) -> tuple[Cohort, list[Stru
     names no scans, so they come from the cohort that was segmented.
     """
     folder = Folder.at(place)
-    values = read_record(folder, _STRUCTURES)
+    values = read_record(folder, STRUCTURES)
     structures = [Structure(name, tuple(it), "+".join(map(str, it))) for name, it in values.items()]
     rows: dict[str, Row] = {}
     for row in ResultsTable(folder, RESULTS, "segment", COLUMNS).rows():

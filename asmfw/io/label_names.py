@@ -5,12 +5,18 @@ import re
 from pathlib import Path
 
 from asmfw.errors import InputError, about
+from asmfw.io.folder import RECORDS
 from asmfw.io.sources import read_text, stem_of
+
+STRUCTURES = "structures"
+"""The record that names the values in a folder of results."""
 
 
 def names_file(label: Path) -> Path | None:
-    """The dataset.json of nnU-Net or the Decathlon, or the nearest dseg.tsv of BIDS."""
+    """Our own record, nnU-Net's or the Decathlon's dataset.json, or the nearest BIDS dseg.tsv."""
     label, options = label.absolute(), []
+    if (label.parent / RECORDS / f"{stem_of(label)}.record").is_file():
+        options.append(label.parent / RECORDS / f"{STRUCTURES}.json")
     if label.parent.name.lower().startswith("labels"):
         options.append(label.parent.parent / "dataset.json")
     if stem_of(label).endswith("_dseg"):
@@ -28,6 +34,8 @@ def read_names(label: Path) -> dict[str, tuple[int, ...]]:
             if path.suffix == ".tsv":
                 header, *rows = (it.split("\t") for it in read_text(path).splitlines() if it)
                 listed = {row[header.index("name")]: row[header.index("index")] for row in rows}
+            elif path.stem == STRUCTURES:
+                listed = json.loads(read_text(path))
             else:
                 listed = json.loads(read_text(path)).get("labels", {})
                 if all(isinstance(it, str) and not it.isdecimal() for it in listed.values()):

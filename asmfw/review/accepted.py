@@ -64,5 +64,8 @@ def _row(kept: KeptCase, case: Case) -> Row:
     row: Row = {"id": case.id, "image": named(case.image, "image"), "label": named(label, "label")}
     row |= {role: named(it, role) for role, it in scans.items()}
     others = {"series": case.series, "labelled": case.labelled, "mirror": case.mirror}
+    row |= dict(zip(("seed_x", "seed_y", "seed_z"), case.seed or (), strict=False))
+    if isinstance(case.contours, Path):  # They say where a tube ends.
+        row["contours"] = named(case.contours, "contours")
     row |= {"subject": case.subject} | {key: it for key, it in others.items() if it}
     return row | {key: it for key, it in case.covariates.items() if key not in row}

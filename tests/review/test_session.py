@@ -9,6 +9,7 @@ import pytest
 
 import asmfw
 from asmfw import Case, InputError, Review, Volume, io
+from asmfw.cohort.structures import find_structures
 from asmfw.review.suggestions import suggest
 from tests.cli.running import results
 from tests.parallel.study import QUICK
@@ -49,6 +50,7 @@ def test_a_correction_and_its_decision_reach_the_files_and_outlast_segment(segme
         asmfw.segment_cohort(other, study.manifest, segmented, overwrite=True, workers=1)
     (case,) = asmfw.Cohort.open(segmented / "accepted.csv")
     assert (case.id, case.covariates["age"]) == ("k1", "41")
+    assert case.seed == pytest.approx(study.cases[1].seed)
     assert case.read_label().array.sum() == labels.sum()
 
 
@@ -173,7 +175,11 @@ def test_structures_are_drawn_from_nothing_and_decided_one_by_one(tmp_path):
     with (tmp_path / "out/results.csv").open() as file:
         rows = [(it["structure"], it["status"], it["decision"]) for it in csv.DictReader(file)]
     assert rows == [("wall", "ok", "accepted"), ("lumen", "pending", "")]
-    assert asmfw.Cohort.open(tmp_path / "out/accepted.csv")[0].labelled == "wall"
+    (case,) = asmfw.Cohort.open(tmp_path / "out/accepted.csv")
+    assert case.labelled == "wall"
+    assert [(it.name, it.values) for it in find_structures([case], "all", asmfw.serial_map)] == [
+        ("wall", (2,))
+    ]
     assert np.unique(saved(tmp_path / "out", "007")).tolist() == [0, 2]
     measured = asmfw.measure_cohort(tmp_path / "out", tmp_path / "measures", workers=1).measures
     assert measured[0]["volume_ml"] > 3

@@ -27,11 +27,21 @@ from asmfw.plugin.values import Fit, Verdict
 _SIZES = 0.6, 1.4  # Of a start, beside the mean: the stages learned no others.
 
 
-def as_given(structures: Sequence[Structure], wanted: Any) -> list[Structure]:
+def as_given(
+    structures: Sequence[Structure], wanted: Any, value: str | None = None
+) -> list[Structure]:
     """A model's structures, with the sources that `wanted` says they have in the masks.
 
-    It is as in "liver=5,spleen=1". What it leaves out is not among them.
+    It is as in "liver=5,spleen=1". What it leaves out is not among them. A row's
+    `value` may stand for it, if there is one structure.
     """
+    if value is not None and structures[0].source is not None:
+        if structures[1:] or wanted is not None:
+            raise InputError(
+                "a `value` picks one structure. Leave it out, and give the structures' values "
+                "as in liver=5,spleen=1."
+            )
+        wanted = {structures[0].name: value}
     sources = None if wanted is None else parse_structures(wanted)
     if sources is None:
         return list(structures)

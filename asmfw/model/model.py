@@ -163,7 +163,8 @@ class Model(ModelContents, Displayed):
         """As :meth:`score`, for a cohort's row and its label."""
         self.require_appearance()
         with about(f"case {case.id}"):
-            channels, wanted = self.read_scan(case), given.as_given(self.structures, structures)
+            wanted = given.as_given(self.structures, structures, case.value)
+            channels = self.read_scan(case)
             masks = given.given_masks(case, wanted, channels[0].grid)
             return self._score(channels, masks, case.read_prompt(), case.mirror)
 
@@ -282,9 +283,10 @@ class CompositeModel(Model):
         if recipe.segmenter:
             return segment_structures(self.contents, channels, prompt, mirror=mirror, start=start)
         masks = given.with_contents(self.structures, masks)
+        prompt = prompt if len(masks) == 1 else Prompt()
         fitted = {
             name: given.fitted_from(
-                it, scan, masks[name], Prompt(), mirror=mirror, is_trusted=masks[name].array.any()
+                it, scan, masks[name], prompt, mirror=mirror, is_trusted=masks[name].array.any()
             )
             for name, it in self.members.items()
         }
@@ -295,6 +297,7 @@ class CompositeModel(Model):
     ) -> Segmentation:
         scan, recipe, members = channels[0], self.recipe, self.members
         own = self.segment_with(channels, Prompt(), mirror=mirror) if recipe.segmenter else None
+        prompt = prompt if len(self.structures) == 1 else Prompt()
 
         def scored(structure: Structure) -> Segmentation:
             name = structure.name
@@ -302,7 +305,7 @@ class CompositeModel(Model):
                 return Segmentation("absent", scan.grid, "the masks do not cover this structure.")
             if own is None:
                 whole = given.with_contents([structure], masks)
-                result = members[name]._score(channels, whole, Prompt(), mirror)
+                result = members[name]._score(channels, whole, prompt, mirror)
                 return as_layer(result, masks[name]) if structure.around else result
             calibration = self._calibrations.get(name, {})
             return given.scored(

@@ -39,15 +39,20 @@ def segment_structures(
     start: Volume | None = None,
 ) -> Segmentation:
     """`start` is a rough label map, for a segmenter."""
+    scan, structures, segmenter = channels[0], model.structures, model.recipe.segmenter
+    if segmenter is None and len(structures) == 1:
+        only = {
+            name: Session(it, scan, mirror=mirror).add(prompt) for name, it in model.members.items()
+        }
+        return without_overlaps(structures, only, scan)
     if prompt.contours or len(prompt.points):
         raise InputError(
             "this model labels whole scans, and follows no contours or points. Leave them out, "
             "and correct its mask instead."
         )
-    scan, structures, segmenter = channels[0], model.structures, model.recipe.segmenter
     if segmenter is None:
         # A seed can only be meant for them all if they are the layers of one vessel.
-        is_layered = any(len(it.around) == len(structures) - 1 > 0 for it in structures)
+        is_layered = any(len(it.around) == len(structures) - 1 for it in structures)
         fitted = {
             name: Session(it, scan, mirror=mirror).fit(seed=prompt.seed if is_layered else None)
             for name, it in model.members.items()

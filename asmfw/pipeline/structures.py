@@ -124,6 +124,14 @@ class LearnStructures(Filter[Model]):
         known = {it.id for member in earlier.members.values() for it in member.training}
         if again := sorted(known & {case.id for case in self.cohort}):
             raise InputError(f"the model already has {', '.join(again)}. List only new cases.")
+        source = earlier.structures[0].source
+        is_only = len(earlier.structures) == 1
+        for case in self.cohort if source else ():
+            if case.value is not None and not (is_only and case.value == source):
+                raise InputError(
+                    f"case {case.id} has a `value`, but this model's structures are as in its "
+                    "training labels. Number the new ones alike, and leave `value` out."
+                )
         if self.recipe.segmenter and bool(earlier.segmenter) != (self.cohort[0].image is not None):
             kind = "with" if earlier.segmenter else "without"
             raise InputError(f"the model was trained {kind} scans. List the new cases {kind} them.")

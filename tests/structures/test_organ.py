@@ -42,6 +42,8 @@ def test_organ_gives_one_label_map_without_overlaps(tmp_path):
         np.count_nonzero(result.mask) * 0.008
     )
     assert "overlaps" not in result.message
+    with pytest.raises(InputError, match="`value` picks one structure"):
+        asmfw.Model.load(tmp_path / "m").score(case.image, case.label, value=5)
 
 
 def test_merging_values_is_said(caplog, classic_recipe):
@@ -81,7 +83,21 @@ def test_a_label_is_not_read_for_each_structure_and_a_plain_map_updates_named_on
     monkeypatch.setattr(labels, "read_volume", lambda it: reads.append(it) or real(it))
     model = asmfw.train(cases, classic_recipe, structures="all", workers=1)
     assert reads.count(cases[0].label) == 3  # For its names, its overlaps and its masks.
+    with pytest.raises(InputError, match="ball_2 has a `value`"):
+        asmfw.update(model, [replace(nested(2), image=None)], value=5)
     model = asmfw.update(model, [replace(nested(2), image=None)], workers=1)
     for name, radius in {"ball": 22, "core": 12}.items():
         radii = [it.shape.radius for it in model[name].training]
         assert radii == pytest.approx([radius] * 3, rel=0.15)
+
+
+def test_one_named_structure_takes_prompts_and_a_value(classic_recipe):
+    cases = [nested(n) for n in range(3)]
+    model, case = asmfw.train(cases, classic_recipe, structures="core=5", workers=1), nested(9)
+    core = Volume(case.label.array == 5, case.label.grid)
+    seed = core.grid.to_world(np.argwhere(core.array).mean(axis=0))
+    assert asmfw.dice(model.segment(case.image, seed=seed), core) > 0.8
+    point = seed + np.array([15.0, 0, 0])
+    assert model.segment(case.image, seed=seed, points=[point]).shape.distance_to(point[None]) < 1
+    renumbered = Volume(np.choose(case.label.array, [0, 0, 5, 0, 0, 7]), core.grid)
+    assert asmfw.dice(model.score(case.image, renumbered, value=7), core) == 1

@@ -109,10 +109,11 @@ def read_parts(
         by_name = has_segments and words & {folded(it.name) for it in structures}
 
         def value_of(structure: Structure) -> str:
-            source = str(structure.source)
+            source, name = str(structure.source), folded(structure.name)
+            terms = {folded(source)} & names or set(map(folded, source.split("+")))
             if _is_number(source):
                 source = structure.name if by_name else source
-            elif folded(structure.name) in names and (by_name or folded(source) not in names):
+            elif name in names - terms and (by_name or not terms <= names):
                 source = structure.name
             elif structure.values and not words:
                 source = value_text(structure.values)

@@ -181,3 +181,11 @@ def test_a_map_without_names_is_read_by_the_values_of_named_and_unnamed_structur
     structures = [Structure("liver", (1,), "liver"), Structure("2", (2,), "2")]
     masks = read_masks(Case("a", label=blocks(1, 2, 2)), structures)[0]
     assert [it.array.sum() for it in masks] == [216, 432]
+
+
+@pytest.mark.parametrize("name", ["kidney", "whole"])
+def test_a_structure_may_be_named_after_one_of_its_segments(tmp_path, name):
+    parts = [io.Segment("kidney", blocks(1)), io.Segment("tumour", blocks(0, 1))]
+    io.write_segments(parts, tmp_path / "a.seg.nrrd")
+    case = Case("a", label=tmp_path / "a.seg.nrrd")
+    assert read_masks(case, [Structure(name, (1,), "kidney+tumour")])[0][0].array.sum() == 432

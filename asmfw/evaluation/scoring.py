@@ -13,6 +13,7 @@ from asmfw.errors import InputError, about
 from asmfw.evaluation.summary import Row
 from asmfw.fingerprint import random_stream
 from asmfw.geometry.volume import Volume
+from asmfw.io.labels import is_plain_map, open_label
 from asmfw.measure.comparison import compare_masks
 from asmfw.model.cases import TrainingCase
 from asmfw.model.model import CompositeModel, Model
@@ -63,6 +64,9 @@ class Scorer:
             ]
         with about(f"case {case.id}"):
             reference, true_measures = self._truth(case)
+            if not is_plain_map(case.label):  # A plain map cannot mark voxels to ignore.
+                label = open_label(case.label, scan=case.image, series=case.series)
+                result = _where_known(result, label.unknown())
         return [self._scored(result, reference, common, true_measures)]
 
     def _scored(

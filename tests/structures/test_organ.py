@@ -101,3 +101,18 @@ def test_one_named_structure_takes_prompts_and_a_value(classic_recipe):
     assert model.segment(case.image, seed=seed, points=[point]).shape.distance_to(point[None]) < 1
     renumbered = Volume(np.choose(case.label.array, [0, 0, 5, 0, 0, 7]), core.grid)
     assert asmfw.dice(model.score(case.image, renumbered, value=7), core) == 1
+
+
+@pytest.mark.parametrize("structures", [None, "all"])
+def test_ignored_voxels_count_against_no_result(tmp_path, classic_recipe, structures):
+    (tmp_path / "dataset.json").write_text('{"labels": {"core": 5, "ignore": 9}}')
+    cases = []
+    for n in range(3):
+        case, path = nested(n), tmp_path / f"labelsTr/{n}.nii.gz"
+        voxels = np.where(case.label.array == 5, 5, 0).astype(np.uint8)
+        seed = case.label.grid.to_world(np.argwhere(voxels).mean(axis=0))
+        voxels[20:] = 9 if n == 2 else voxels[20:]
+        io.write_volume(Volume(voxels, case.label.grid), path)
+        cases.append(replace(case, label=path, seed=seed))
+    scores = asmfw.evaluate(cases[:2], classic_recipe, test=cases[2:], structures=structures)
+    assert scores.cases[0]["dice"] > 0.88

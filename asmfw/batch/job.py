@@ -114,6 +114,7 @@ class SegmentJob:
             Record.of_scan(slot.id, case),
             key=digest_of(self.model_key, case.input_key(), self.both_sides),
             model=digest_of(self.model_key, case.mirror),
+            mirror=SIDES[slot.id.rpartition("_")[2]] if self.both_sides else case.mirror,
         )
 
     def results(self, case: Case) -> list[Segmentation]:

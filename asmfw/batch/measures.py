@@ -12,7 +12,7 @@ from asmfw.batch import vessel_files
 from asmfw.batch.job import Row
 from asmfw.batch.landmarks import Landmarking
 from asmfw.batch.measure_job import Measured, MeasureJob
-from asmfw.batch.segmented import is_segmented, segmented_cases
+from asmfw.batch.segmented import SEGMENT_STATUS, is_segmented, segmented_cases
 from asmfw.batch.summaries import REPORT
 from asmfw.cohort.case import Case
 from asmfw.cohort.cohort import Cohort
@@ -234,6 +234,12 @@ def _change_rows(
                     growth = both.growth(later.years_since(first))
                 elif vessel:
                     message = "one of the two is no tube, so the whole masks are compared."
+                doubts = [
+                    f"{visit.id} is marked for review."
+                    for visit, it in ((first, before), (later, after))
+                    if "review" in (it.status, by_id[visit.id].covariates.get(SEGMENT_STATUS))
+                ]
+                message = " ".join([message, *doubts]).strip()
                 own = ejection_fraction(later, volumes)
                 own |= changes(first, pair[0], later, pair[1]) | growth
                 row = {"id": later.id, "structure": name, "first_id": first.id}

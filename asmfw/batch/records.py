@@ -56,11 +56,13 @@ class Record:
     """A digest of the model and the side."""
     measured: str = ""
     """If the row is of a mask that was read back from its file, a digest of that and its scan."""
+    mirror: bool | None = None
+    """Release 0.1 did not keep it."""
 
     @classmethod
     def of_scan(cls, id: str, case: Case) -> "Record":
         scan = digest_of(id, case.image is None or io.digest(case.image, series=case.series))
-        return cls(scan=scan, origin=origin_of(case.image, case.series))
+        return cls(scan=scan, origin=origin_of(case.image, case.series), mirror=case.mirror)
 
     @property
     def is_corrected(self) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asmfw.batch.job import COLUMNS, Row, rows_by_structure
-from asmfw.batch.records import Slot
+from asmfw.batch.records import Record, Slot
 from asmfw.batch.sides import SIDES
 from asmfw.batch.summaries import RESULTS
 from asmfw.cohort.case import Case
@@ -22,6 +22,7 @@ from asmfw.io.segments import SEGMENT_SUFFIXES
 from asmfw.io.sources import is_path
 from asmfw.io.stored_volumes import StoredVolume
 
+SEGMENT_STATUS = "segment_status"
 _SUFFIXES = (".nii.gz", *SEGMENT_SUFFIXES.values(), MASK_SUFFIX)
 
 
@@ -69,14 +70,18 @@ def segmented_cases(place: Any, scans: Cohort | None) -> tuple[Cohort, list[Stru
             known.image,
             _mask(folder, id, [*records[id].files]),
             series=known.series,
-            mirror=known.mirror or any(id.endswith(f"_{it}") and SIDES[it] for it in SIDES),
+            mirror=known.mirror if id in sources and known.id == id else _mirror(id, records[id]),
             subject=row.get("subject", ""),
-            covariates={"segment_status": row["status"]} | covariates | dict(known.covariates),
+            covariates={SEGMENT_STATUS: row["status"]} | covariates | dict(known.covariates),
         )
         cases.append(replace(case, subject=known.subject) if id in sources else case)
     if scans is not None and not any(it.image is not None for it in cases):
         raise InputError(f"none of the scans has the id of a result in {folder}.")
     return Cohort(cases, manifest=None if is_url(place) else Path(place, RESULTS)), structures
+
+
+def _mirror(id: str, record: Record) -> bool:
+    return SIDES.get(id.rpartition("_")[2], False) if record.mirror is None else record.mirror
 
 
 def _mask(folder: Folder, id: str, recorded: Sequence[str]) -> Path | StoredVolume | None:

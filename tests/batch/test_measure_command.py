@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import asmfw
+from asmfw.batch.segmented import segmented_cases
 from tests.cli.running import contents, manifest, refusal, run, succeed
 
 
@@ -82,6 +83,19 @@ def test_the_folder_that_segment_wrote(tmp_path, classic_model, kidneys, place):
     assert change["volume_ml_change"] == pytest.approx(
         results[1]["volume_ml"] - results[0]["volume_ml"], abs=1e-3
     )
+
+
+def test_a_results_side_is_the_manifests_and_not_its_names(tmp_path, classic_model, kidneys):
+    cases = [replace(kidneys[6], id="a_left"), replace(kidneys[7], id="b", mirror=True)]
+    asmfw.segment_cohort(classic_model, cases, tmp_path, workers=1)
+    for scans in (None, asmfw.Cohort(cases)):
+        assert [it.mirror for it in segmented_cases(tmp_path, scans)[0]] == [False, True]
+
+
+def test_a_change_names_a_visit_that_was_flagged(tmp_path, visits):
+    visits[1]["segment_status"] = "review"
+    (change,) = asmfw.measure_cohort(manifest(tmp_path / "c.csv", visits[::-1])).changes
+    assert change["message"] == "early is marked for review."
 
 
 def test_each_date_has_its_own_ejection_fraction(tmp_path):

@@ -132,6 +132,8 @@ def plain_number(text: str) -> str | None:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, float):  # First, as a table of scores has millions.
+        return "" if math.isnan(value) else str(value)
     if value is None or (isinstance(value, numbers.Real) and math.isnan(value)):
         return ""
     if isinstance(value, bool | np.bool_):

@@ -63,12 +63,12 @@ def write_model_report(
 
 
 def write_answer(path: str | PathLike[str], answer: Answer) -> None:
-    model, random_state = answer.model, answer.question.random_state
+    model = answer.model
     left_out: list[str] = []
 
-    def if_possible(statistic: Callable[..., Any], **options: Any) -> Any:
+    def if_possible(statistic: Callable[[], Any]) -> Any:
         try:
-            return statistic(model, **options) if model.training else None
+            return statistic() if model.training else None
         except InputError as error:
             left_out.append(str(error))
             return None
@@ -79,17 +79,17 @@ def write_answer(path: str | PathLike[str], answer: Answer) -> None:
             (
                 "Generalisation",
                 "Distance to a left-out shape (mm)",
-                if_possible(stats.generalisation, random_state=random_state),
+                if_possible(lambda: answer.generalisation),
                 1,
             ),
             (
                 "Specificity",
                 "Distance to the nearest case (mm)",
-                if_possible(stats.specificity, random_state=random_state),
+                if_possible(lambda: answer.specificity),
                 1,
             ),
         ]
-        ranked = if_possible(stats.outliers) or []
+        ranked = if_possible(lambda: answer.outliers) or []
         scatters = _scatters(model, ranked, answer.found) if model.training else []
     flagged = sum(outlier.flagged for outlier in ranked)
     write_page(

@@ -86,18 +86,20 @@ def generalisation(
     held_out = held_out_folds(model, "generalisation", folds, random_state)
     aligned, subjects = model.alignment[0], subjects_of(model.training)
     tested = np.zeros(len(aligned), bool)
-    others: dict[int, LinearModel] = {}
+    others: dict[LinearModel, Array] = {}
     for held in held_out:
         if tested.sum() < most_cases:
             rest = LinearModel.from_shapes([aligned[row] for row in np.flatnonzero(~held)])
-            others |= dict.fromkeys(np.flatnonzero(held).tolist(), rest)
+            others[rest] = np.flatnonzero(held)
             tested |= held
-    counts = mode_counts(modes, min(len(rest.variances) for rest in others.values()))
+    counts = mode_counts(modes, min(len(rest.variances) for rest in others))
     errors = np.zeros((len(aligned), len(counts)))
-    for row, rest in others.items():
-        shape = model.training[row].modelled
-        fits = [rest.truncated(count).fit(shape) for count in counts]
-        errors[row] = probe_distances(fits, shape, _PROBES).mean(axis=1)
+    for rest, rows in others.items():
+        truncated = [rest.truncated(count) for count in counts]
+        for row in rows.tolist():
+            shape = model.training[row].modelled
+            fits = [it.fit(shape) for it in truncated]
+            errors[row] = probe_distances(fits, shape, _PROBES).mean(axis=1)
     return Curve(counts, *mean_and_interval(group_means(errors[tested], subjects[tested])))
 
 

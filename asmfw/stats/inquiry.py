@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
 from asmfw.errors import InputError
 from asmfw.model.model import Model
+from asmfw.stats.curves import Curve, generalisation, specificity
 from asmfw.stats.named import NamedMeasures
 from asmfw.stats.prediction import FOLDS, MOST_MODES, Predictability, predictability
+from asmfw.stats.ranking import Outlier, outliers
 from asmfw.stats.regression import MOST_PAIRED_GROUPS, Regression, regress
 from asmfw.stats.relief import relief_width
 
@@ -77,6 +80,19 @@ class Answer:
     named: NamedMeasures | None = None
     found: Regression | None = None
     predicted: Predictability | None = None
+
+    @cached_property
+    def generalisation(self) -> Curve:
+        """Like the next two, it is needed by both the tables and the page."""
+        return generalisation(self.model, random_state=self.question.random_state)
+
+    @cached_property
+    def specificity(self) -> Curve:
+        return specificity(self.model, random_state=self.question.random_state)
+
+    @cached_property
+    def outliers(self) -> list[Outlier]:
+        return outliers(self.model)
 
     def measure_rows(self) -> list[dict[str, Any]]:
         units = {"volume_ml": "ml", **(self.named.units if self.named else {})}

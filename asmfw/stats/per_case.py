@@ -19,8 +19,8 @@ def scores(model: Model) -> Array:
     """
     cases = training_cases(model, "scoring the cases")
     linear = model.shape_model.truncated(len(cases) - 1)
-    coefficients = [linear.project(shape.points) for shape in model.alignment[0]]
-    return np.array(coefficients) / np.sqrt(linear.variances)
+    changes = np.array([it.points - linear.mean.points for it in model.alignment[0]], np.float32)
+    return changes.reshape(len(cases), -1) @ linear.basis / np.sqrt(linear.variances)
 
 
 def case_table(model: Model) -> list[dict[str, Any]]:
@@ -32,12 +32,12 @@ def case_table(model: Model) -> list[dict[str, Any]]:
     ['id', 'subject', 'mirror', 'volume_ml', 'mode_1', 'mode_2', 'mode_3']
     """
     all_scores = scores(model)
-    rows = []
-    for case, case_scores in zip(model.training, all_scores, strict=True):
+    rows, names = [], [f"mode_{n + 1}" for n in range(all_scores.shape[1])]
+    for case, case_scores in zip(model.training, all_scores.tolist(), strict=True):
         shape = case.shape
         row = {"id": case.id, "subject": case.subject, "mirror": case.mirror}
         row |= {"volume_ml": shape.volume / 1000, **shape.topology.measures(shape.points)}
-        modes = {f"mode_{n}": float(score) for n, score in enumerate(case_scores, 1)}
+        modes = dict(zip(names, case_scores, strict=True))
         for name, value in case.covariates.items():
             row[f"covariate_{name}" if name in row or name in modes else name] = value
         rows.append(row | modes)

@@ -9,9 +9,10 @@ from asmfw.arrays import Array
 from asmfw.geometry.linear_model import principal_axes
 from asmfw.geometry.shape import Shape
 from asmfw.model.model import Model
-from asmfw.stats.training import held_out_folds
+from asmfw.stats.training import held_out_folds, subjects_of, training_cases
 
-_FOLDS = 40
+# A large cohort can spare a larger share, and each fold costs it far more.
+_FEWEST_FOLDS, _MOST_FOLDS, _CASES_OVER_ALL_FOLDS = 3, 40, 6000
 _VARIANCE = 0.99
 _THRESHOLD = 3.5
 _FEWEST_TO_FLAG = 8  # Subjects. With fewer, the cohort's spread is not known.
@@ -57,7 +58,10 @@ def outliers(model: Model) -> list[Outlier]:
     >>> [it.id for it in asmfw.stats.outliers(model) if it.flagged]
     []
     """
-    held_out = held_out_folds(model, "ranking outliers", _FOLDS, 0)
+    cases = training_cases(model, "ranking outliers")
+    folds = np.clip(_CASES_OVER_ALL_FOLDS // len(cases), _FEWEST_FOLDS, _MOST_FOLDS)
+    held_out = held_out_folds(model, "ranking outliers", int(folds), 0)
+    can_flag = subjects_of(cases).max() + 1 >= _FEWEST_TO_FLAG
     residuals, distances = held_out_fits(model.alignment[0], held_out)
     normals = np.array([shape.normals for shape in model.alignment[0]])
     largest = np.abs(np.einsum("clx,clx->cl", residuals, normals)).max(axis=1)
@@ -75,7 +79,7 @@ def outliers(model: Model) -> list[Outlier]:
         Outlier(
             case.id,
             float(z.max()),
-            bool(z.max() > _THRESHOLD and len(held_out) >= _FEWEST_TO_FLAG),
+            bool(z.max() > _THRESHOLD and can_flag),
             _REASONS[z.argmax()],
             *map(float, values),
         )

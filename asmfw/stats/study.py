@@ -11,13 +11,12 @@ from asmfw import io
 from asmfw.arrays import Array
 from asmfw.geometry.linear_model import LinearModel
 from asmfw.geometry.shape import Shape
-from asmfw.model.model import Model
-from asmfw.stats.curves import compactness, generalisation, specificity
+from asmfw.stats.curves import compactness
 from asmfw.stats.distances import distances_to
 from asmfw.stats.effects import Effect
 from asmfw.stats.inquiry import Answer
 from asmfw.stats.per_case import case_table
-from asmfw.stats.ranking import outliers
+from asmfw.stats.ranking import Outlier
 
 Rows: TypeAlias = list[dict[str, Any]]
 
@@ -41,8 +40,9 @@ class Study:
     headlines: list[Rows] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add_model(self, model: Model, random_state: int) -> None:
+    def add_model(self, answer: Answer) -> None:
         """As much as the model's training cases allow."""
+        model = answer.model
         shares = zip(compactness(model).mean, model.shape_model.variances, strict=True)
         curves = {
             n: {"modes": n, "variance_mm2": variance, "compactness": share}
@@ -53,12 +53,12 @@ class Study:
             self.notes.append("An imported model has no training shapes to score or to leave out.")
         else:
             self.tables["scores.csv"] = case_table(model)
-            measured["specificity"] = specificity(model, random_state=random_state)
+            measured["specificity"] = answer.specificity
             if len({case.subject for case in model.training}) < 3:
                 self.notes.append("Generalisation and outliers need three or more subjects.")
             else:
-                measured["generalisation"] = generalisation(model, random_state=random_state)
-                self._add_outliers(model)
+                measured["generalisation"] = answer.generalisation
+                self._add_outliers(answer.outliers)
         for name, curve in measured.items():
             for n, *values in zip(curve.modes, curve.mean, curve.low, curve.high, strict=True):
                 names = (f"{name}_{it}" for it in ("mm", "low_95", "high_95"))
@@ -136,8 +136,8 @@ class Study:
         # Slicer shows the point data of VTK files only.
         self.meshes["effect.vtk"] = self.meshes["effect.ply"] = mean, painted
 
-    def _add_outliers(self, model: Model) -> None:
-        ranked = self.tables["outliers.csv"] = list(map(asdict, outliers(model)))
+    def _add_outliers(self, outliers: Sequence[Outlier]) -> None:
+        ranked = self.tables["outliers.csv"] = list(map(asdict, outliers))
         shown = ("id", "score", "reason", "volume_ml")
         if flagged := [{key: row[key] for key in shown} for row in ranked if row["flagged"]]:
             self.headlines.append([{"outlier": row.pop("id"), **row} for row in flagged])

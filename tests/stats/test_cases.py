@@ -34,6 +34,12 @@ def test_an_outlier_cannot_hide_in_its_own_mode():
     assert not any(it.flagged for it in others)
 
 
+def test_a_large_cohort_has_few_folds_and_still_flags(monkeypatch):
+    monkeypatch.setattr("asmfw.stats.ranking._CASES_OVER_ALL_FOLDS", 75)
+    first = stats.outliers(model_of([*organs(24), phantom(99, bulge=15).shape(200)]))[0]
+    assert (first.id, first.flagged) == ("c24", True)
+
+
 def test_nor_behind_its_subjects_other_row():
     odd = phantom(99, bulge=15).shape(200)
     ranked = stats.outliers(model_of([*organs(24), odd, odd], subjects=[*range(25), 24]))

@@ -90,7 +90,7 @@ def command(
                 else:
                     source = answer.model.shape_model
                     study.add_answer(answer)
-                    study.add_model(answer.model, random_state)
+                    study.add_model(answer)
                 study.add_samples(stats.sample(source, samples, random_state=random_state))
             study.save(folder)
             if by:

@@ -109,7 +109,7 @@ def true_error() -> Table:
         model = asmfw.train(cases, recipe, settings={"correspondence.landmarks": 2000})
         found[recipe] = [case.shape for case in model.training]
     true = [it.shape(2000) for it in phantoms]
-    ideal = _model_of(true)
+    ideal = model_of(true)
     posings = {
         "posed by its surface": [reconstructions(ideal, it, np.array([0]))[0] for it in true],
         "posed by true landmarks": list(map(ideal.shape_model.truncated(0).fit, true)),
@@ -134,7 +134,7 @@ def true_error() -> Table:
     )
 
 
-def _with_column(model: Model, values: list, subjects: list | None = None) -> Model:
+def with_column(model: Model, values: list, subjects: list | None = None) -> Model:
     rows = zip(model.training, values, subjects or range(len(values)), strict=True)
     cases = (replace(it, subject=str(who), covariates={"x": str(x)}) for it, x, who in rows)
     changed = replace(model, training=tuple(cases))
@@ -144,12 +144,12 @@ def _with_column(model: Model, values: list, subjects: list | None = None) -> Mo
 
 def error_rate(model: Model) -> Table:
     rng, trials, count, rows = np.random.default_rng(0), 1000, len(model.training), []
-    doubled = _model_of([case.shape for case in model.training[:20]] * 2)
+    doubled = model_of([case.shape for case in model.training[:20]] * 2)
     twice = [*range(20)] * 2
     designs = {
-        "Two groups": lambda: _with_column(model, rng.permutation(count) % 2),
-        "A number": lambda: _with_column(model, rng.normal(size=count)),
-        "Two groups, 20 kidneys listed twice": lambda: _with_column(
+        "Two groups": lambda: with_column(model, rng.permutation(count) % 2),
+        "A number": lambda: with_column(model, rng.normal(size=count)),
+        "Two groups, 20 kidneys listed twice": lambda: with_column(
             doubled, rng.permutation(20)[twice] % 2, twice
         ),
     }
@@ -179,9 +179,9 @@ def bulge(model: Model) -> Table:
             away = np.linalg.norm(mean.points - rng.choice(mean.points), axis=1)
             swelling, groups = height * np.exp(-0.5 * (away / 10) ** 2), rng.permutation(count) % 2
             cases = zip(model.training, groups, strict=True)
-            planted = _model_of([it.shape.displaced(group * swelling) for it, group in cases])
+            planted = model_of([it.shape.displaced(group * swelling) for it, group in cases])
             effect = stats.effect_of(
-                _with_column(planted, groups), "x", permutations=999, random_state=trial
+                with_column(planted, groups), "x", permutations=999, random_state=trial
             )
             if effect.p_corrected[peak := effect.t.argmax()] <= 0.05:
                 found, misses = found + 1, [*misses, away[peak]]
@@ -203,7 +203,7 @@ def bulge(model: Model) -> Table:
 
 def completion(model: Model) -> Table:
     shapes, rows = [case.shape for case in model.training], []
-    trained = _model_of(shapes[12:])
+    trained = model_of(shapes[12:])
     for numbered in (True, False):
         errors, covered = [], []
         for shape in shapes[:12]:
@@ -273,7 +273,7 @@ def cost() -> Table:
     for count in (40, 400):
         rng = np.random.default_rng(0)
         shapes = [phantom(n).shape(2000).displaced(rng.normal(0, 0.1, 2000)) for n in range(count)]
-        model = _with_column(_model_of(shapes), np.arange(count) % 2)
+        model = with_column(model_of(shapes), np.arange(count) % 2)
         row: dict[str, object] = {"Cases": count}
         for function in (stats.generalisation, stats.specificity, stats.outliers, stats.effect_of):
             start = time.process_time()
@@ -283,6 +283,6 @@ def cost() -> Table:
     return Table("Time", "CPU seconds with the defaults, on phantoms of 2000 landmarks.", rows)
 
 
-def _model_of(shapes: list[Shape]) -> Model:
+def model_of(shapes: list[Shape]) -> Model:
     cases = tuple(TrainingShape(str(n), str(n), shape) for n, shape in enumerate(shapes))
     return Model(LinearModel.from_shapes(asmfw.align(shapes)[0]), training=cases)

@@ -1,8 +1,10 @@
 """Training and segmenting, and the other commands, through the command line and the API."""
 
+import os
 import shutil
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,21 +13,34 @@ import SimpleITK as sitk
 
 import asmfw
 from asmfw_datasets.organs import kidney
-from benchmarks.harness import Table, asmfw_command, command, data, timed
+from benchmarks.harness import Table, asmfw_command, command, timed
+from benchmarks.parts.cohorts import write_large_scan
+from benchmarks.parts.trust import thirds
+from benchmarks.parts.vessels import AORTA
 
-MANIFESTS = {"spiegel-cssd": "kidneys", "organ": "kidneys", "tube": "aorta"}
+MANIFESTS = {"spiegel-cssd": "kidneys", "organ": "kidneys", "tube": "aorta", "vessel": "all"}
+SEED = ("seed_x", "seed_y", "seed_z")
 ITK_SCRIPT = "import itk, sys; itk.imwrite(itk.imread(sys.argv[1]), sys.argv[2])"
 
 
-def manifest(recipe):
-    return data(f"abdomen-ct/{MANIFESTS[recipe]}.csv")
+def split(recipe):
+    """The training cases, and one row of each other patient, so that no read is shared."""
+    train, test = thirds(f"abdomen-ct/{MANIFESTS[recipe]}.csv")
+    if recipe == "vessel":
+        train, test = ([replace(it, value=AORTA, seed=None) for it in own] for own in (train, test))
+    return train, list({case.image: case for case in test}.values())
+
+
+def prompt(case):
+    seed = [] if case.seed is None else ["--seed", ",".join(map(str, case.seed))]
+    return seed + (["--contours", case.contours] if case.contours else [])
 
 
 def write_manifest(path, cases):
-    names = ("id", "image", "label", "value", "mirror", "contours")
+    names = ("id", "image", "label", "value", "mirror", "contours", "subject")
     rows = [
         {name: "" if getattr(case, name) is None else str(getattr(case, name)) for name in names}
-        | dict(zip(("seed_x", "seed_y", "seed_z"), case.seed, strict=True))
+        | dict(zip(SEED, [""] * 3 if case.seed is None else case.seed, strict=True))
         for case in cases
     ]
     asmfw.io.write_table(path, rows)
@@ -34,10 +49,9 @@ def write_manifest(path, cases):
 
 def training(folder):
     rows = []
-    for recipe, target in zip(MANIFESTS, ("60", "120", ""), strict=True):
-        seconds, peak = asmfw_command(
-            "train", manifest(recipe), "--recipe", recipe, "-o", folder / recipe
-        )
+    for recipe, target in zip(MANIFESTS, ("60", "120", "", "120"), strict=True):
+        cohort = write_manifest(folder / "train.csv", split(recipe)[0])
+        seconds, peak = asmfw_command("train", cohort, "--recipe", recipe, "-o", folder / recipe)
         size = (folder / recipe).stat().st_size / 2**20
         rows.append(
             {
@@ -50,75 +64,48 @@ def training(folder):
         )
     return Table(
         "Training",
-        "`asmfw train` on the 40 kidneys or 20 aortas, start to exit, with two worker processes "
-        "beside it.",
+        "`asmfw train` on the kidneys or aortas of 13 patients, start to exit, with two worker "
+        "processes beside it.",
         rows,
     )
 
 
-def read_and_write(case, mask, path):
-    sitk.ReadImage(case.image)
-    sitk.WriteImage(mask, path)
+def ratio_to_reading(model, cases, folder):
+    """Seconds a case, and their ratio to SimpleITK's. Each is the best of three, taken in turns."""
+    ours, floor = [], []
+    for _ in range(3):
+        output = Path(tempfile.mkdtemp(dir=folder))
+        for case in cases:
+            os.utime(case.image)  # So that its hash is not remembered.
+        ours.append(timed(asmfw.segment_cohort, model, cases, output, workers=1)[1])
+        masks = [sitk.ReadImage(output / f"{case.id}.nii.gz") for case in cases]
+        start = time.perf_counter()
+        for case, mask in zip(cases, masks, strict=True):
+            sitk.ReadImage(case.image)
+            sitk.WriteImage(mask, output / "mask.nii.gz")
+        floor.append(time.perf_counter() - start)
+    return min(ours) / len(cases), min(ours) / min(floor)
 
 
 def further_cases(folder):
-    rows = []
-    for recipe, target in zip(MANIFESTS, (3, 5, 5), strict=True):
-        # One row a scan, so that no read is shared.
-        cases = list({case.image: case for case in asmfw.Cohort.open(manifest(recipe))}.values())
-        copies = [
-            replace(
-                case,
-                id=f"{case.id}_{n}",
-                image=shutil.copy(case.image, folder / f"{n}{case.image.name}"),
-            )
-            for n in range(3)
-            for case in cases
-        ]
-        few, many = (
-            asmfw_command(
-                "segment",
-                folder / recipe,
-                write_manifest(folder / "cohort.csv", it),
-                "--workers",
-                1,
-                "-o",
-                folder / f"{recipe}{len(it)}",
-            )[0]
-            for it in (
-                copies[: len(cases)],
-                copies[len(cases) :] + [replace(case, id=f"{case.id}_3") for case in cases],
-            )
-        )
-        ours = (many - few) / (2 * len(cases))
-        masks = [
-            sitk.ReadImage(folder / f"{recipe}{len(cases)}" / f"{case.id}_0.nii.gz")
-            for case in cases
-        ]
-        floor = np.mean(
-            [
-                timed(read_and_write, *pair, folder / "mask.nii.gz")[1]
-                for pair in zip(cases, masks, strict=True)
-            ]
-        )
-        model = asmfw.Model.load(folder / recipe)
-        model.segment_case(cases[0])
-        warm = np.mean([timed(model.segment_case, case)[1] for case in cases])
-        rows.append(
-            {
-                "Recipe": recipe,
-                "A further case, s": ours,
-                "SimpleITK, s": floor,
-                "Ratio": ours / floor,
-                "Target": target,
-                "Warm API call, s": warm,
-            }
-        )
+    rows, large = [], {}
+    for recipe in MANIFESTS:
+        model, cases = asmfw.Model.load(folder / recipe), split(recipe)[1]
+        small = [replace(it, image=shutil.copy(it.image, folder)) for it in cases]
+        for case in cases[:3]:
+            if case.image not in large:
+                large[case.image] = folder / f"large-{case.image.name}"
+                write_large_scan(case.read_image(), large[case.image], 150, 3.0)
+        clinical = [replace(it, image=large[it.image]) for it in cases[:3]]
+        figures = [it for own in (small, clinical) for it in ratio_to_reading(model, own, folder)]
+        names = ("Small scan, s", "Its ratio", "Clinical size, s", "That ratio")
+        rows.append({"Recipe": recipe, **dict(zip(names, figures, strict=True))})
     return Table(
         "Each further case of a cohort",
-        "`asmfw segment --workers 1` on 60 abdominal scans less the same on 20, report included, "
-        "beside SimpleITK only reading each scan and writing its mask. The API call includes the "
-        "read.",
+        "`segment_cohort` on one warm thread, with the quality estimate and the report, beside "
+        "SimpleITK only reading each scan and writing its mask. The target is a ratio of 3. The "
+        "small scans are the 8-bit copies of 7 patients that the model never saw. Three of them "
+        "were also resampled to a clinical size: 512 x 512 x 150 in 16 bits, with noise.",
         rows,
     )
 
@@ -126,18 +113,13 @@ def further_cases(folder):
 def one_scan(folder):
     rows = []
     for recipe in MANIFESTS:
-        case = asmfw.Cohort.open(manifest(recipe))[0]
-        prompt = [
-            "--seed",
-            ",".join(map(str, case.seed)),
-            *(["--contours", case.contours] if case.contours else []),
-        ]
+        case = split(recipe)[1][0]
         ours, peak = min(
             asmfw_command(
                 "segment",
                 folder / recipe,
                 case.image,
-                *prompt,
+                *prompt(case),
                 "-o",
                 folder / f"{recipe}{n}.nii.gz",
             )

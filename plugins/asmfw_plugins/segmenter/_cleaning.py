@@ -10,6 +10,7 @@ from asmfw_plugins.segmenter._plan import Plan
 from asmfw_plugins.segmenter._survey import cavities, pieces
 
 _CANDIDATES = 4
+_LARGE, _POSSIBLE = 0.25, 0.05  # As a share of the largest piece, and as a chance.
 _WORST_PAIR, _MISSING = 10.0, 6.0  # As negative log-likelihoods.
 
 
@@ -25,8 +26,16 @@ class _Pieces:
 def anatomical(plan: Plan, grid: Grid, chances: Array) -> tuple[Array, Array]:
     """The classes, and how many voxels of each structure were removed. `chances` follow."""
     classes, removed = chances.argmax(axis=-1).astype(np.uint8), np.zeros(plan.structures)
-    boxes = enumerate(ndimage.find_objects(classes, plan.structures))
-    found = {n: _pieces_of(n + 1, box, classes, chances, grid) for n, box in boxes if box}
+
+    def every_piece() -> dict[int, _Pieces]:
+        boxes = enumerate(ndimage.find_objects(classes, plan.structures))
+        return {n: _pieces_of(n + 1, box, classes, chances, grid) for n, box in boxes if box}
+
+    found = every_piece()
+    bridged = [
+        _bridge(n + 1, it, classes, chances) for n, it in found.items() if plan.is_one_piece[n]
+    ]
+    found = every_piece() if any(bridged) else found
     for n, main in _main_pieces(plan, found).items():
         own, kept = found[n], np.zeros(len(found[n].masses), bool)
         if main is not None:
@@ -39,6 +48,26 @@ def anatomical(plan: Plan, grid: Grid, chances: Array) -> tuple[Array, Array]:
             holes = cavities(block == n + 1) & (block == 0)
             block[holes], rows[holes, n + 1] = n + 1, 1
     return classes, removed
+
+
+def _bridge(number: int, own: _Pieces, classes: Array, chances: Array) -> bool:
+    """Join large pieces along the likeliest path, so that one faint gap does not halve a vein."""
+    first, *others = np.flatnonzero(own.masses >= _LARGE * own.masses.max()) + 1
+    if not others:
+        return False
+    from skimage.graph import MCP
+
+    block, rows, bridges = classes[own.box], chances[own.box], np.zeros(own.numbered.shape, bool)
+    is_possible = rows[..., number] > _POSSIBLE
+    paths = MCP(np.where(is_possible, 1.001 - rows[..., number], np.inf))
+    ends = [tuple(np.argwhere(own.numbered == it)[0]) for it in (first, *others)]
+    costs = paths.find_costs(ends[:1], ends[1:])[0]
+    for end in ends[1:]:
+        if np.isfinite(costs[end]):
+            bridges[*np.transpose(paths.traceback(end))] = True
+    bridges = ndimage.binary_dilation(bridges & (block != number), np.ones((3, 3, 3))) & is_possible
+    block[bridges], rows[bridges] = number, np.arange(rows.shape[-1]) == number
+    return bool(bridges.any())
 
 
 def _pieces_of(number: int, box: tuple, classes: Array, chances: Array, grid: Grid) -> _Pieces:

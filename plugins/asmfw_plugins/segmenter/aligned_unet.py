@@ -22,10 +22,11 @@ al. 2024).
 
 If the network is unsure of a small anatomy, it tries three other angles. A 3D result that is unsure
 is tried again as if the patient lay prone. A small anatomy is then posed a second time, and its
-answers in four reflections, or else at four tilts, are averaged. Each structure keeps the piece
-that is largest and best placed among the others, if any is near its place. One that was split in
-over a tenth of the training labels keeps its nearby pieces too. Holes are filled if nine labels in
-ten had none.
+answers in four reflections, or else at four tilts, are averaged. A structure's large pieces are
+joined if a path of voxels that may belong to it runs between them. It then keeps the piece that is
+largest and best placed among the others, if any is near its place. One that was split in over a
+tenth of the training labels keeps its nearby pieces instead. Holes are filled if nine labels in ten
+had none.
 
 The networks label the unlabelled scans after a third of the training, and three more times, and the
 results are cleaned in that way. Unsure voxels, and the least sure quarter of the scans, are left

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+from scipy import ndimage
 
 import asmfw
 from asmfw import Case, InputError, Structure, TrainingSet, Volume
@@ -9,6 +11,8 @@ from asmfw.geometry.overlap import values_on
 from asmfw.training.scans import WholeScan
 from asmfw_datasets.hearts import heart
 from asmfw_plugins.segmenter import aligned_unet
+from asmfw_plugins.segmenter._cleaning import anatomical
+from asmfw_plugins.segmenter._learning import make_networks
 from asmfw_plugins.segmenter._plan import Plan, make_plan
 from asmfw_plugins.segmenter._survey import survey
 from asmfw_plugins.segmenter.aligned_unet import AlignedUNet
@@ -96,6 +100,27 @@ def test_a_left_and_a_right_structure_are_never_mirrored():
     plan = make_plan([survey(2, it) for it in scans([Case("a", label, label)], 2)], 1, 0)
     assert plan.is_planar
     assert not plan.mirrors
+
+
+@pytest.mark.parametrize(("gap", "length"), [(0.2, 30), (0.01, 16)])
+def test_a_faint_gap_is_bridged_and_a_clear_one_parts_the_pieces(gap, length):
+    chances = np.zeros((34, 9, 9, 2), np.float32)
+    chances[2:32, 3:6, 3:6, 1], chances[18:21, 3:6, 3:6, 1] = 0.9, gap
+    chances[..., 0] = 1 - chances[..., 1]
+    rod = Volume.from_array((chances[..., 1] > 0).astype(np.uint8), spacing=1)
+    plan = make_plan([survey(1, it) for it in scans([Case("a", rod, rod)], 1)], 1, 0)
+    classes, removed = anatomical(plan, rod.grid, chances)
+    assert classes.any(axis=(1, 2)).sum() == length
+    assert ndimage.label(classes)[1] == 1
+    assert removed[0] == (0 if length == 30 else 11 * 9)
+
+
+def test_a_lone_small_volume_gets_the_answer_that_it_would_in_a_batch():
+    plan = make_plan([survey(2, it) for it in scans([balls(0)], 2)], 0.1, 0)
+    network, rng = make_networks(plan, 8)[1].eval(), torch.Generator().manual_seed(0)
+    greys = torch.randn(2, *(16 * network.level.stride).tolist(), 2, generator=rng)
+    places = torch.randn(2, 16, 16, 16, 3, generator=rng)
+    assert torch.allclose(network(greys[:1], places[:1]), network(greys, places)[:1], atol=1e-4)
 
 
 def test_without_pytorch_the_error_names_both_ways_out(monkeypatch):

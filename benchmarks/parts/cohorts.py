@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from timeit import repeat
@@ -25,6 +26,7 @@ from asmfw.store import ingest, open_mask
 from asmfw_datasets.organs import kidney
 from benchmarks.harness import Table, command, data, timed
 
+RECIPES = ("organ", "spiegel-cssd")
 # A child's own peak. The figure from wait4 starts at the size of the process that forked it.
 _PEAK = """import sys
 from pathlib import Path
@@ -40,8 +42,8 @@ Path(output, "peak").write_text(Path("/proc/self/status").read_text().split("VmH
 def run() -> Iterator[Table]:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        model = asmfw.train(data("abdomen-ct/kidneys.csv"), "spiegel-cssd")
-        model.save(scratch / "spiegel-cssd.asm")
+        for recipe in RECIPES:
+            asmfw.train(data("abdomen-ct/kidneys.csv"), recipe).save(scratch / f"{recipe}.asm")
         yield two_workers(scratch)
         yield large_scan(scratch)
         yield beside_zarr(scratch / "large.zarr")
@@ -73,18 +75,19 @@ def peak(model: Path, cohort: Path, output: Path, workers: int) -> tuple[float, 
 
 
 def two_workers(scratch: Path) -> Table:
-    table = manifest(Cohort.open(data("abdomen-ct/kidneys.csv")), 200, fresh(scratch))
-    cases, model, rates = Cohort.open(table, needs=("image",)), scratch / "spiegel-cssd.asm", []
+    table = manifest(Cohort.open(data("abdomen-ct/kidneys.csv")), 220, fresh(scratch))
+    cases, rows = Cohort.open(table, needs=("image",)), []
     with ExitStack() as stack:
-        for workers in (OneProcess(stack), LocalProcesses(2, stack)):
-            segment_cohort(model, cases[:80], fresh(scratch), workers=workers)
-            seconds = timed(segment_cohort, model, cases[80:], fresh(scratch), workers=workers)[1]
-            rates.append(120 / seconds)
-    row = {"one worker, cases/s": rates[0], "two workers, cases/s": rates[1]}
+        pools = OneProcess(stack), LocalProcesses(2, stack)
+        for recipe in RECIPES:
+            job, rates = partial(segment_cohort, scratch / f"{recipe}.asm"), []
+            for workers in pools:
+                job(cases[:20], fresh(scratch), workers=workers)
+                rates.append(200 / timed(job, cases[20:], fresh(scratch), workers=workers)[1])
+            row = {"recipe": recipe, "one worker, cases/s": rates[0], "two": rates[1]}
+            rows.append(row | {"ratio": rates[1] / rates[0], "target": 1.8})
     return Table(
-        "Two workers",
-        "120 kidneys with spiegel-cssd, with the report, after 80 others have warmed the workers.",
-        [row | {"ratio": rates[1] / rates[0], "target": "at least 1.7"}],
+        "Two workers", "200 kidneys, with the report, after 20 have warmed the workers.", rows
     )
 
 

@@ -35,14 +35,14 @@ class Belief:
         for hint in hints:
             glance[grid.box(hint, margin=view.radius)] = True
         self.odds, front = Volume(odds, grid), np.flatnonzero(glance)
-        while len(front := front[~asked.take(front)]):
+        while len(front := np.unique(front[~asked.take(front)])):
             asked.put(front, True)
             for block in np.array_split(front, len(front) // _BLOCK + 1):
                 points = self._points(block)
                 own = predict(network, view.places(points))[:, 0].clip(_NEVER + 1, None)
                 near = (view.grid.to_index(points) + 1) / np.add(view.grid.shape, 1)
                 odds.put(block, np.where(((near > 0) & (near < 1)).all(axis=1), own, _NEVER))
-            front = np.unique(front[odds.take(front) > _POSSIBLE, None] + self._steps)
+            front = (front[odds.take(front) > _POSSIBLE, None] + self._steps).ravel()
         self._nodes = np.flatnonzero(odds > _POSSIBLE)
 
     def path(self, seed: Array | None) -> tuple[Array, Array] | None:

@@ -4,7 +4,7 @@ import csv
 import os
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -28,7 +28,7 @@ from benchmarks.unet import PlainUNet
 class Outcome:
     rows: list
     minutes: float
-    megabytes: float | str = ""
+    costs: dict = field(default_factory=dict)
 
     def dice(self, structure=None):
         own = [it for it in self.rows if structure in (None, it["structure"])]
@@ -41,29 +41,34 @@ class Outcome:
             "Target": target,
             **{it: self.dice(it) for (it,) in grouped(self.rows, "structure")},
             "Minutes": self.minutes,
-            "Peak MB": self.megabytes,
+            **self.costs,
         }
 
 
-def anatomy(train, test, structures, *options):
-    """Trained by the command. The model is kept if ASMFW_MODELS names a folder."""
+def _manifest(path, cases):
+    with path.open("w", newline="") as file:
+        rows = [(it.id, it.image, it.label, it.subject) for it in cases]
+        csv.writer(file).writerows([("id", "image", "label", "subject"), *rows])
+    return path
+
+
+def anatomy(train, test, structures, *options, further=()):
+    """Trained by the command, and then updated with any `further` cases.
+
+    The model is kept if ASMFW_MODELS names a folder.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(tempfile.mkdtemp(dir=os.environ.get("ASMFW_MODELS", scratch)))
-        with (folder / "train.csv").open("w", newline="") as file:
-            rows = [(it.id, it.image, it.label, it.subject) for it in train]
-            csv.writer(file).writerows([("id", "image", "label", "subject"), *rows])
+        cohort, model = _manifest(folder / "train.csv", train), folder / "model.asm"
         seconds, megabytes = asmfw_command(
-            "train",
-            folder / "train.csv",
-            "--structures",
-            structures,
-            *options,
-            "-o",
-            folder / "model.asm",
+            "train", cohort, "--structures", structures, *options, "-o", model
         )
-        return Outcome(
-            _scores(asmfw.Model.load(folder / "model.asm"), test), seconds / 60, megabytes
-        )
+        costs = {"Peak MB": megabytes}
+        if further:
+            cohort = _manifest(folder / "further.csv", further)
+            updating = asmfw_command("update", model, cohort, "-o", folder / "updated.asm")[0]
+            costs["Updating, over training"] = updating / seconds
+        return Outcome(_scores(asmfw.Model.load(model), test), seconds / 60, costs)
 
 
 def trained(segmenter, train, structures):
@@ -80,7 +85,9 @@ def networks(segmenter, train, test, structures):
     start = time.process_time()
     model = trained(segmenter, train, structures)
     minutes = (time.process_time() - start) / 60
-    return Outcome(_scores(model, test), minutes)
+    rows, start = _scores(model, test), time.process_time()
+    timed = [model.segment_case(it) for it in test[:4]]
+    return Outcome(rows, minutes, {"Seconds a scan": (time.process_time() - start) / len(timed)})
 
 
 def beside_unet(name, task, efforts):

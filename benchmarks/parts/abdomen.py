@@ -17,9 +17,8 @@ STRUCTURES = (
 
 def pooled(outcomes):
     rows = [row for it in outcomes for row in it.rows]
-    return Outcome(
-        rows, float(np.mean([it.minutes for it in outcomes])), max(it.megabytes for it in outcomes)
-    )
+    peak = max(it.costs["Peak MB"] for it in outcomes)
+    return Outcome(rows, float(np.mean([it.minutes for it in outcomes])), {"Peak MB": peak})
 
 
 def run():

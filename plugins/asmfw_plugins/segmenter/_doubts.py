@@ -11,6 +11,7 @@ from asmfw_plugins.segmenter._survey import is_ct
 
 _APART = 0.25  # Of the structure.
 _SMALLEST = 0.6  # Of the smallest in training.
+_UNSURE = 0.85  # Of the usual certainty.
 
 
 def doubts(found: Found) -> Array:
@@ -36,6 +37,9 @@ def reasons(plan: Plan, found: Found, channels: Sequence[Volume]) -> list[list[s
             own.append("only one of this scan and the training scans is in Hounsfield units")
         if found.removed[n] > _APART * len(voxels):
             own.append("a large piece that lay apart from it was left out")
+        is_faint = found.certainty[n] < _UNSURE * plan.certainty[n]
+        if is_faint and found.volumes[n] < _SMALLEST * least:
+            own.append("only a small, faint trace of it was found")
         return own
 
     return [of(n) for n in range(plan.structures)]

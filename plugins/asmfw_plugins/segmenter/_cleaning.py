@@ -66,7 +66,9 @@ def _bridge(number: int, own: _Pieces, classes: Array, chances: Array) -> bool:
         if np.isfinite(costs[end]):
             bridges[*np.transpose(paths.traceback(end))] = True
     bridges = ndimage.binary_dilation(bridges & (block != number), np.ones((3, 3, 3))) & is_possible
-    block[bridges], rows[bridges] = number, np.arange(rows.shape[-1]) == number
+    block[bridges] = number
+    # Its own chance stays low, lest a bridge make the network look sure.
+    rows[bridges] *= np.arange(rows.shape[-1]) == number
     return bool(bridges.any())
 
 

@@ -112,6 +112,7 @@ def test_a_faint_gap_is_bridged_and_a_clear_one_parts_the_pieces(gap, length):
     classes, removed = anatomical(plan, rod.grid, chances)
     assert classes.any(axis=(1, 2)).sum() == length
     assert ndimage.label(classes)[1] == 1
+    assert chances[18:21, 4, 4, 1] == pytest.approx(gap)
     assert removed[0] == (0 if length == 30 else 11 * 9)
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 import asmfw
 from asmfw.evaluation.splits import make_splits
-from benchmarks.anatomies import Outcome, anatomy, beside_unet
+from benchmarks.anatomies import Outcome, anatomy, beside_unet, networks
 from benchmarks.harness import Table, data
+from benchmarks.unet import PlainUNet
 
 STRUCTURES = (
     "spleen=1,right kidney=2,left kidney=3,gallbladder=4,oesophagus=5,liver=6,stomach=7,aorta=8,"
@@ -35,3 +36,7 @@ def run():
         [{"": key, "anatomy": it} for key, it in found.line("", "0.80 in 15 min").items()][1:],
     )
     yield beside_unet("abdomen", (splits[0].train, splits[0].test, STRUCTURES), (4, 11.5))
+    kidneys = "right kidney=2,left kidney=3"
+    each = [networks(PlainUNet(minutes=1), it.train, it.test, kidneys) for it in splits]
+    both = Outcome([row for it in each for row in it.rows], each[0].minutes)
+    yield Table("Kidneys alone", "On the same folds, for `organ`.", [both.line("plain U-Net")])

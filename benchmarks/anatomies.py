@@ -1,6 +1,5 @@
 """What the parts on the recipe anatomy share: a timed training, its scores, and a plot."""
 
-import csv
 import os
 import tempfile
 import time
@@ -19,7 +18,7 @@ from asmfw.report.charts import Chart, colour
 from asmfw.report.page import _environment
 from asmfw.training.scans import WholeScan
 from asmfw_plugins.segmenter.aligned_unet import AlignedUNet
-from benchmarks.harness import FIGURES, Table, asmfw_command
+from benchmarks.harness import FIGURES, Table, asmfw_command, write_manifest
 from benchmarks.held_out import each
 from benchmarks.unet import PlainUNet
 
@@ -45,13 +44,6 @@ class Outcome:
         }
 
 
-def _manifest(path, cases):
-    with path.open("w", newline="") as file:
-        rows = [(it.id, it.image, it.label, it.subject) for it in cases]
-        csv.writer(file).writerows([("id", "image", "label", "subject"), *rows])
-    return path
-
-
 def anatomy(train, test, structures, *options, further=()):
     """Trained by the command, and then updated with any `further` cases.
 
@@ -59,13 +51,13 @@ def anatomy(train, test, structures, *options, further=()):
     """
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(tempfile.mkdtemp(dir=os.environ.get("ASMFW_MODELS", scratch)))
-        cohort, model = _manifest(folder / "train.csv", train), folder / "model.asm"
+        cohort, model = write_manifest(folder / "train.csv", train), folder / "model.asm"
         seconds, megabytes = asmfw_command(
             "train", cohort, "--structures", structures, *options, "-o", model
         )
         costs = {"Peak MB": megabytes}
         if further:
-            cohort = _manifest(folder / "further.csv", further)
+            cohort = write_manifest(folder / "further.csv", further)
             updating = asmfw_command("update", model, cohort, "-o", folder / "updated.asm")[0]
             costs["Updating, over training"] = updating / seconds
         return Outcome(_scores(asmfw.Model.load(model), test), seconds / 60, costs)

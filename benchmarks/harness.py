@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import asmfw
+
 Result = TypeVar("Result")
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
+SEED = ("seed_x", "seed_y", "seed_z")
 JITTER = (3.6, 2.0, 4.1)  # Spiegel's scatter of seeds, in mm.
 ATROPHIC = "btcv_0008"  # Kidneys of 10 ml: trained on, as a user would, but scored apart.
 
@@ -49,6 +52,17 @@ def data(relative: str) -> Path:
     if "ASMFW_DATA" not in os.environ:
         sys.exit("Set ASMFW_DATA to the folder of real scans; see docs/benchmarks.md.")
     return Path(os.environ["ASMFW_DATA"]).resolve() / relative
+
+
+def write_manifest(path, cases):
+    names = ("id", "image", "label", "value", "mirror", "contours", "subject")
+    rows = [
+        {name: "" if getattr(case, name) is None else str(getattr(case, name)) for name in names}
+        | dict(zip(SEED, [""] * 3 if case.seed is None else case.seed, strict=True))
+        for case in cases
+    ]
+    asmfw.io.write_table(path, rows)
+    return path
 
 
 def timed(

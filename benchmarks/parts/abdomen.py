@@ -18,8 +18,8 @@ STRUCTURES = (
 
 def pooled(outcomes):
     rows = [row for it in outcomes for row in it.rows]
-    peak = max(it.costs["Peak MB"] for it in outcomes)
-    return Outcome(rows, float(np.mean([it.minutes for it in outcomes])), {"Peak MB": peak})
+    costs = {name: max(it.costs[name] for it in outcomes) for name in outcomes[0].costs}
+    return Outcome(rows, float(np.mean([it.minutes for it in outcomes])), costs)
 
 
 def run():
@@ -35,8 +35,7 @@ def run():
         "kidneys, the liver and the spleen is 0.945 each.",
         [{"": key, "anatomy": it} for key, it in found.line("", "0.80 in 15 min").items()][1:],
     )
-    yield beside_unet("abdomen", (splits[0].train, splits[0].test, STRUCTURES), (4, 11.5))
+    yield beside_unet("abdomen", (splits[0].train, splits[0].test, STRUCTURES), (1, 4))
     kidneys = "right kidney=2,left kidney=3"
-    each = [networks(PlainUNet(minutes=1), it.train, it.test, kidneys) for it in splits]
-    both = Outcome([row for it in each for row in it.rows], each[0].minutes)
+    both = pooled([networks(PlainUNet(minutes=1), it.train, it.test, kidneys) for it in splits])
     yield Table("Kidneys alone", "On the same folds, for `organ`.", [both.line("plain U-Net")])

@@ -13,13 +13,12 @@ import SimpleITK as sitk
 
 import asmfw
 from asmfw_datasets.organs import kidney
-from benchmarks.harness import Table, asmfw_command, command, timed
+from benchmarks.harness import Table, asmfw_command, command, timed, write_manifest
 from benchmarks.parts.cohorts import write_large_scan
 from benchmarks.parts.trust import thirds
 from benchmarks.parts.vessels import AORTA
 
 MANIFESTS = {"spiegel-cssd": "kidneys", "organ": "kidneys", "tube": "aorta", "vessel": "all"}
-SEED = ("seed_x", "seed_y", "seed_z")
 ITK_SCRIPT = "import itk, sys; itk.imwrite(itk.imread(sys.argv[1]), sys.argv[2])"
 
 
@@ -34,17 +33,6 @@ def split(recipe):
 def prompt(case):
     seed = [] if case.seed is None else ["--seed", ",".join(map(str, case.seed))]
     return seed + (["--contours", case.contours] if case.contours else [])
-
-
-def write_manifest(path, cases):
-    names = ("id", "image", "label", "value", "mirror", "contours", "subject")
-    rows = [
-        {name: "" if getattr(case, name) is None else str(getattr(case, name)) for name in names}
-        | dict(zip(SEED, [""] * 3 if case.seed is None else case.seed, strict=True))
-        for case in cases
-    ]
-    asmfw.io.write_table(path, rows)
-    return path
 
 
 def training(folder):
